@@ -1,0 +1,88 @@
+"""What the benchmarks share: services of their own, a backlog, and timing a process."""
+
+import platform
+import re
+import statistics
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+from confluent_kafka import Producer
+
+from tests.support.services import Services
+
+
+@contextmanager
+def services(*names):
+    with tempfile.TemporaryDirectory() as folder:
+        stack = Services(folder)
+        try:
+            stack.up(*names)
+            yield stack
+        finally:
+            stack.stop_workers()
+            stack.local("down")
+
+
+def hardware():
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    memory = psutil.virtual_memory().total / 2**30
+    return f"{psutil.cpu_count()} cores of {model[1] if model else platform.machine()}, {memory:.0f} GiB, Python {platform.python_version()}"
+
+
+def fill(stack, topic, frames, key="response"):
+    """Publish each frame's rows as JSON, without their null fields. Returns their number."""
+    producer = Producer({"bootstrap.servers": stack.kafka, "linger.ms": 50, "enable.idempotence": True})
+    count = 0
+    for frame in frames:
+        for part in frame.iter_slices(50_000):
+            lines = re.sub(rb',"\w+":null', b"", part.write_ndjson().encode()).splitlines()
+            for line, name in zip(lines, part[key], strict=True):
+                producer.produce(topic, line, name)
+            assert producer.flush(60) == 0
+            count += part.height
+    return count
+
+
+def redis_process(stack):
+    return psutil.Process(int((stack.folder / "redis.pid").read_text()))
+
+
+def cpu_seconds(processes):
+    return sum(sum(process.cpu_times()[:4]) for process in processes)
+
+
+def peak_megabytes(process):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024 / 1e6
+
+
+@dataclass
+class Drain:
+    rate: float  # events a second
+    per_cpu: float  # events a CPU second
+    megabytes: float
+
+
+def time_drain(worker, done, total, helpers=(), seconds=600):
+    """Time a worker from its first counted events, which leaves out its start, until `total` or `seconds`."""
+    processes = [psutil.Process(worker.pid), *helpers]
+    deadline = time.monotonic() + 120
+    while not (first := done()):
+        assert worker.poll() is None and time.monotonic() < deadline, "the worker did not start"
+        time.sleep(0.02)
+    start, cpu = time.monotonic(), cpu_seconds(processes)
+    while (last := done()) < total and time.monotonic() < start + seconds:
+        assert worker.poll() is None, "the worker died"
+        time.sleep(0.05)
+    elapsed = time.monotonic() - start
+    return Drain(
+        (last - first) / elapsed, (last - first) / (cpu_seconds(processes) - cpu), peak_megabytes(processes[0])
+    )
+
+
+def spread(values):
+    return f"{statistics.median(values):,.0f} ({min(values):,.0f} to {max(values):,.0f})"

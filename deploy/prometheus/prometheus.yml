@@ -1,0 +1,16 @@
+# Addresses come from targets/*.yml beside this file, so that every deployment can share it.
+global:
+  scrape_interval: 5s
+  evaluation_interval: 5s
+
+rule_files: [rules.yml]
+
+scrape_configs:
+  - job_name: raterwatch-monitor
+    file_sd_configs: [{files: ["targets/monitor*.yml"]}]
+  - job_name: raterwatch-scorer
+    file_sd_configs: [{files: ["targets/scorer*.yml"]}]
+
+alerting:
+  alertmanagers:
+    - file_sd_configs: [{files: ["targets/alertmanager*.yml"]}]

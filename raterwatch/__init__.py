@@ -1,0 +1,20 @@
+"""Raterwatch: a streaming monitor for human and automated test scoring."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from raterwatch.api import replay
+    from raterwatch.results import Results
+    from streams.errors import InputError
+
+__all__ = ["InputError", "Results", "replay"]
+
+_HOMES = {"InputError": "streams.errors", "Results": "raterwatch.results", "replay": "raterwatch.api"}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that `raterwatch --help` does not wait for Polars."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'raterwatch' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

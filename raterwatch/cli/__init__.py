@@ -1,0 +1,34 @@
+"""The command line. Each command is a module with `run(args)`, imported only when it is called."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from raterwatch.cli.arguments import parser
+from streams.errors import InputError, StateError, UnavailableError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parser().parse_args(argv)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.CRITICAL)
+    for package in ("raterwatch", "scorers", "streams"):  # the clients' own logs repeat each outage many times over
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        import_module(f"raterwatch.cli.{args.command}").run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, StateError, UnavailableError) as error:
+        print(f"raterwatch: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(
+            f"raterwatch: {error.filename}: {error.strerror}" if error.filename else f"raterwatch: {error}",
+            file=sys.stderr,
+        )
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0

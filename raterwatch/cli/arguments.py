@@ -1,0 +1,183 @@
+"""Every command's flags and help. This imports nothing heavy."""
+
+from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+Flags = Callable[[ArgumentParser], None]
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def parser() -> ArgumentParser:
+    top = _Parser(
+        prog="raterwatch", description="Monitor human and automated test scoring.", epilog="Start with: raterwatch demo"
+    )
+    commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    command(
+        commands,
+        "demo",
+        "Run the live monitor on a simulated programme, with no services",
+        "--exit",
+        _demo,
+        _simulation,
+        _listening,
+        _config,
+    )
+    command(
+        commands,
+        "replay",
+        "Run the monitor over score files, with no services",
+        "scores.csv --scale 1-4 --group language",
+        _files,
+        _replay,
+        _output,
+        _programme,
+        _config,
+    )
+    command(
+        commands,
+        "monitor",
+        "Run the live worker, and serve /metrics",
+        "--scale 1-4 --kafka 127.0.0.1:9092",
+        _kafka,
+        _redis,
+        _namespace,
+        _listening,
+        _programme,
+        _config,
+    )
+    command(
+        commands,
+        "send",
+        "Publish the events in files to Kafka",
+        "scores.csv --group language",
+        _files,
+        _kafka,
+        _namespace,
+        _config,
+    )
+    command(
+        commands,
+        "status",
+        "Show the live figures and alerts, from Redis",
+        "--json",
+        _output,
+        _redis,
+        _namespace,
+        _programme,
+        _config,
+    )
+    command(
+        commands,
+        "simulate",
+        "Write simulated scores, with planted faults",
+        "--out scores.csv --seed 1",
+        _out,
+        _simulation,
+        _config,
+    )
+    return top
+
+
+def command(commands: Any, name: str, job: str, example: str, *groups: Flags) -> None:
+    sub = commands.add_parser(name, help=job, description=f"{job}.", formatter_class=RawDescriptionHelpFormatter)
+    sub.epilog = f"example:\n  {sub.prog} {example}"
+    for add in groups:
+        add(sub)
+
+
+def _mapping(text: str) -> tuple[str, str]:
+    field, _, header = text.partition("=")
+    if not (field.strip() and header.strip()):
+        raise ArgumentTypeError(f"{text!r} is not FIELD=NAME")
+    return field.strip().lower(), header
+
+
+def _config(sub: ArgumentParser) -> None:
+    sub.add_argument("--config", metavar="FILE.toml", help="settings; RATERWATCH_* variables and flags override it")
+
+
+def _kafka(sub: ArgumentParser) -> None:
+    sub.add_argument("--kafka", metavar="HOST:PORT", help="brokers, parted by commas")
+
+
+def _redis(sub: ArgumentParser) -> None:
+    sub.add_argument("--redis", metavar="URL", help="such as redis://127.0.0.1:6379")
+
+
+def _namespace(sub: ArgumentParser) -> None:
+    sub.add_argument("--namespace", metavar="NAME", help="replaces 'raterwatch' in topics, consumer group and keys")
+
+
+def _listening(sub: ArgumentParser) -> None:
+    sub.add_argument("--host", help="address to listen on (loopback unless given)")
+    sub.add_argument("--port", type=int, help="port to listen on; 0 takes a free one")
+
+
+def _scale(sub: ArgumentParser) -> None:
+    sub.add_argument("--scale", metavar="LOW-HIGH[:STEP]", help="the points that humans give, such as 1-4 or 1-4:0.5")
+
+
+def _programme(sub: ArgumentParser) -> None:
+    _scale(sub)
+    sub.add_argument(
+        "--truncate-margin", metavar="POINTS|off", help="how far outside the scale an engine score may lie"
+    )
+    sub.add_argument("--engine", metavar="NAME", help="the engine that counts where two scored a response")
+    sub.add_argument("--smd-denominator", choices=["pooled", "human", "paper"], help="what the SMD divides by")
+    sub.add_argument("--center", metavar="zero|mean|NUMBER", help="the centre line of the Shewhart charts")
+
+
+def _files(sub: ArgumentParser) -> None:
+    sub.add_argument("files", nargs="+", metavar="FILE", help="CSV, TSV, xlsx, Parquet or JSON Lines; long or wide")
+    sub.add_argument(
+        "--column",
+        action="append",
+        type=_mapping,
+        default=[],
+        metavar="FIELD=NAME",
+        help="your header for a field; repeats",
+    )
+    sub.add_argument("--group", action="append", default=[], metavar="NAME", help="a column that is a group; repeats")
+    sub.add_argument("--dates", choices=["dmy", "mdy"], help="how to read a time such as 03/04/2026")
+
+
+def _replay(sub: ArgumentParser) -> None:
+    sub.add_argument("--rejected", metavar="FILE", help="write the unusable rows here, each with its cause")
+
+
+def _output(sub: ArgumentParser) -> None:
+    sub.add_argument("--json", action="store_true", help="print every figure and alert as JSON")
+
+
+def _demo(sub: ArgumentParser) -> None:
+    sub.add_argument("--exit", action="store_true", help="run to the end at full speed, print the results and exit")
+    sub.add_argument("--rate", type=float, metavar="N", help="events a second (2,000; no limit with --exit)")
+    _output(sub)
+
+
+def _out(sub: ArgumentParser) -> None:
+    sub.add_argument(
+        "--out",
+        metavar="FILE",
+        help=".csv, .tsv, .jsonl or .parquet; the truth goes beside it. Without it, JSON Lines go to standard output",
+    )
+
+
+def _simulation(sub: ArgumentParser) -> None:
+    _scale(sub)
+    sub.add_argument("--seed", type=int, metavar="N", help="the same seed gives the same data")
+    for name, meaning in (
+        ("administrations", "sittings, a week apart"),
+        ("candidates", "candidates in each sitting"),
+        ("items", "items for each candidate"),
+        ("raters", "raters in the pool"),
+        ("harsh", "raters planted as harsh"),
+        ("lenient", "raters planted as lenient"),
+        ("drifting", "raters planted to change halfway"),
+    ):
+        sub.add_argument(f"--{name}", type=int, metavar="N", help=meaning)

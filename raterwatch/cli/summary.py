@@ -1,0 +1,77 @@
+"""What `replay`, `status` and `demo` print."""
+
+import sys
+from argparse import Namespace
+
+import polars as pl
+
+from raterwatch import wording
+from raterwatch.cli.terminal import print_json, print_table
+from raterwatch.results import Results
+from streams.monitor.rules import RULES
+
+col = pl.col
+_FIGURES = {
+    "n": "n",
+    "human_mean": "H1",
+    "machine_mean": "engine",
+    "mean_diff": "diff",
+    "smd": "SMD",
+    "r": "r",
+    "qwk": "QWK",
+    "exact": "exact",
+}
+_CHART = {"shewhart_point": "point", "shewhart_lower": "lower", "shewhart_upper": "upper"}
+_EACH_RULE = 8
+_COUNTS = """\
+{events:,} events: {duplicates:,} duplicates, {rejected:,} rejected.
+{responses:,} responses: {paired:,} paired, {human_only:,} without an engine score, {machine_only:,} without an H1.
+Condition codes: {human_coded:,} from H1, {machine_coded:,} from the engine."""
+
+
+def show(results: Results, args: Namespace) -> None:
+    print_rejected(results.rejected)
+    if args.json:
+        print_json(results.to_dict())
+        return
+    print(_COUNTS.format(**results.counts))
+    if results.programme.scale:
+        origin = ", inferred from the human scores" if results.scale_inferred else ""
+        print(f"Scale {results.programme.scale}{origin}. Differences are human minus engine: above zero is lenient.")
+    firing = results.firing.with_columns(subject=wording.subject())
+    cleared = results.alerts.height - firing.height
+    print(f"{firing.height:,} alerts are firing; {cleared:,} have cleared. --json has everything.")
+    since = "since (UTC)" if results.timed else "since row"
+    for rule in RULES:
+        rows = firing.filter(rule=rule).sort(
+            col("value").abs() * pl.when(col("direction").is_null()).then(1).otherwise(-1)
+        )
+        print_table(
+            f"Firing: {rule}",
+            rows,
+            {"subject": "", "direction": "", "value": "value", "n": "n", "raised": since},
+            _EACH_RULE,
+        )
+    print_table(
+        "Overall", results.overall, _FIGURES | {"adjacent": "adjacent", "sd_ratio": "SD ratio", "prmse": "PRMSE"}
+    )
+    print_table("Administrations", results.administrations, {"administration": ""} | _FIGURES | _CHART)
+    print_table(
+        "Items, widest gap first", _widest(results.items, "smd"), {"administration": "", "item": "item"} | _FIGURES
+    )
+    print_table(
+        "Groups, widest gap first", _widest(results.groups, "mean_diff"), {"dimension": "", "group": ""} | _FIGURES
+    )
+    columns = {"rater": "", "n": "n", "bias": "bias", "rolling_n": "rolling n", "rolling_bias": "rolling bias"}
+    print_table("Raters, widest gap first", _widest(results.raters, "rolling_bias"), columns)
+
+
+def print_rejected(rejected: pl.DataFrame, most: int = 10) -> None:
+    for file, row, problem, *_ in rejected.head(most).iter_rows():
+        print(f"{file}, row {row}: {problem}", file=sys.stderr)
+    if rejected.height > most:
+        print(f"... and {rejected.height - most:,} more; `replay --rejected FILE` writes them all", file=sys.stderr)
+
+
+def _widest(rows: pl.DataFrame, figure: str) -> pl.DataFrame:
+    return rows.sort(col(figure).abs(), descending=True, nulls_last=True, maintain_order=True)

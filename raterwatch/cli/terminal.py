@@ -1,0 +1,57 @@
+"""Tables and progress bars. Users' text is never read as markup."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+
+import msgspec
+import polars as pl
+
+ROWS = 15
+
+
+def print_json(value: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n")
+
+
+def print_table(title: str, rows: pl.DataFrame, columns: Mapping[str, str], most: int = ROWS) -> None:
+    """`columns` maps each column to its heading."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    if rows.is_empty():
+        return
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for name, heading in columns.items():
+        table.add_column(Text(heading), justify="right" if rows[name].dtype.is_numeric() else "left", overflow="fold")
+    for row in rows.select(*columns).head(most).iter_rows():
+        table.add_row(*(Text(cell(value)) for value in row))
+    console = Console(width=None if sys.stdout.isatty() else 200, highlight=False)
+    console.print(
+        Text("\n" + title + (f" ({most} of {rows.height:,})" if rows.height > most else ""), style="bold"), table
+    )
+
+
+def cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{round(value, 2) + 0.0:.2f}"
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M}"
+    return "-" if value is None else f"{value:,}" if type(value) is int else str(value)
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on standard error, if that is a terminal. Call the result with the work done, and in all."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,87 @@
+"""Settings: from flags, then RATERWATCH_* variables, then the config file."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from streams.errors import InputError
+from streams.monitor.programme import Programme
+from streams.stats.scale import Scale
+
+Port = Annotated[int, Meta(ge=0, le=65535)]
+
+
+class Settings(Programme, frozen=True):
+    """A programme, and where its services are."""
+
+    namespace: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}\Z")] = "raterwatch"
+    kafka: str = "127.0.0.1:9092"
+    redis: str = "redis://127.0.0.1:6379"
+    host: str = "127.0.0.1"
+    port: Port = 9717
+
+
+def load(
+    config: str | Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    environ: Mapping[str, str] | None = None,
+    base: Programme | None = None,
+) -> Settings:
+    """A variable names a key of a table with two underscores: RATERWATCH_THRESHOLDS__BIAS."""
+    environ = environ or {}
+    config = config or environ.get("RATERWATCH_CONFIG")
+    values, sources = msgspec.to_builtins(base) if base else {}, {}
+    for name, value in (_read(Path(config)) if config else {}).items():
+        _merge(values, name, value)
+        sources[name] = str(config)
+    for variable, value in environ.items():
+        name, _, key = variable.removeprefix("RATERWATCH_").lower().partition("__")
+        if variable.startswith("RATERWATCH_") and name in Settings.__struct_fields__ and value:
+            _merge(values, name, {key: value} if key else value)
+            sources[name] = variable
+    for name, value in (overrides or {}).items():
+        if value is not None:
+            _merge(values, name, value)
+            sources.pop(name, None)
+    try:
+        return msgspec.convert(_expand(values), Settings, strict=False, from_attributes=True)
+    except (msgspec.ValidationError, InputError) as error:
+        cause, _, path = str(error).partition(" - at `$.")
+        named = [source for name, source in sources.items() if name in (path or cause)]
+        raise InputError(": ".join(filter(None, [*named[:1], path.rstrip("`"), cause]))) from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is not valid TOML: {error}") from None
+
+
+def _merge(values: dict[str, Any], name: str, value: Any) -> None:
+    old = values.get(name)
+    values[name] = old | value if isinstance(old, dict) and isinstance(value, dict) else value
+
+
+def _expand(values: dict[str, Any]) -> dict[str, Any]:
+    """Read the scales, and let each item inherit the thresholds that it does not set."""
+
+    def with_scale(table: Any) -> Any:
+        written = isinstance(table, dict) and not isinstance(table.get("scale"), Scale | dict | None)
+        return table | {"scale": Scale.parse(str(table["scale"]))} if written else table
+
+    def item(table: Any) -> Any:
+        if isinstance(table, dict) and isinstance(table.get("thresholds"), dict) and isinstance(usual, dict):
+            table = table | {"thresholds": usual | table["thresholds"]}
+        return with_scale(table)
+
+    usual = values.get("thresholds", {})
+    if isinstance(values.get("items"), dict):
+        values = values | {"items": {name: item(table) for name, table in values["items"].items()}}
+    return dict(with_scale(values))

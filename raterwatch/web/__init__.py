@@ -1,0 +1,1 @@
+"""What is served or shown in a browser."""

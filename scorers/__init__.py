@@ -1,0 +1,1 @@
+"""Weight models for case simulations, and the worker that applies them."""

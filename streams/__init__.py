@@ -1,0 +1,1 @@
+"""The monitor: from score events to figures and alerts."""

@@ -1,0 +1,127 @@
+"""Which column of a score file is which field, in the long form and in the wide."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from streams.errors import InputError
+from streams.files import spelling
+from streams.files.sheet import Sheet, plain
+from streams.monitor.events import FIELDS, ROLES
+
+PER_READ = ("rater", "code", "time", "seconds", "revision")  # wide columns such as h1_rater
+_WIDE = re.compile(f"(machine|adjudicator|expert|h[1-9][0-9]?)(?:_({'|'.join(PER_READ)}))?")
+_NUMBERS, _GROUP = ("score", "revision", "seconds"), "groups."
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a user says about their files."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)  # field to header
+    groups: Sequence[str] = ()
+    dates: spelling.DateOrder | None = None
+
+    def __post_init__(self) -> None:
+        for name in self.columns:
+            if name not in FIELDS and not _WIDE.fullmatch(name):
+                raise InputError(
+                    f"--column: {name!r} is not a field. The fields are {', '.join(FIELDS)};"
+                    " or machine, h1, h2, h1_rater and so on"
+                )
+
+    def knows(self, header: str) -> bool:
+        name = plain(header)
+        named = name in map(plain, (*self.columns.values(), *self.groups))
+        return named or name in FIELDS or name.startswith(_GROUP) or bool(_WIDE.fullmatch(name))
+
+    def events(self, sheet: Sheet) -> pl.DataFrame:
+        """A sheet's events as the text columns FIELDS, with `problem` and `at`, the index of the sheet's row."""
+        found = self._find(sheet)
+        roles = [name for name in ROLES if name in found or f"{name}_code" in found]
+        long = "role" in found or not roles
+        if long:
+            for name in "response", "role", "score":
+                if name not in found and not (name == "score" and "code" in found):
+                    raise InputError(missing_column([sheet], name, wide=name != "score" and "role" not in found))
+        columns = self._respell(sheet, found)
+        base = pl.DataFrame(columns).with_columns(sheet.problems).with_row_index("at")
+        if "response" not in found:
+            base = base.with_columns(response=f"{sheet.name}:" + sheet.rows.cast(pl.String))
+        base = base.with_columns(pl.lit("").alias(name) for name in FIELDS if name not in base.columns)
+        return base.select("at", "problem", *FIELDS) if long else _melt(base, roles)
+
+    def _find(self, sheet: Sheet) -> dict[str, pl.Series]:
+        """The sheet's columns by field; a group's is `groups.DIMENSION`."""
+        mapped = {name: column for name, header in self.columns.items() if (column := sheet.find(header)) is not None}
+        taken = {plain(self.columns[name]) for name in mapped}
+        own = (
+            {name for name in map(plain, sheet.headers) if name in FIELDS or _WIDE.fullmatch(name)}
+            - taken
+            - set(mapped)
+        )
+        headers = {name: name for name in sorted(own)}
+        headers |= {
+            _GROUP + header[len(_GROUP) :]: header for header in sheet.headers if plain(header).startswith(_GROUP)
+        }
+        headers |= {_GROUP + name.strip(): name for name in self.groups}
+        return mapped | {name: column for name, header in headers.items() if (column := sheet.find(header)) is not None}
+
+    def _respell(self, sheet: Sheet, found: dict[str, pl.Series]) -> dict[str, pl.Series]:
+        kinds = {name: (wide[2] or "score") if (wide := _WIDE.fullmatch(name)) else name for name in found}
+        gaps = {name: spelling.is_missing(column) for name, column in found.items()}
+        typed = [name for name in found if kinds[name] in (*_NUMBERS, "time", "code", "candidate", "groups")]
+        # NA may be a rater or a region. It is a gap there only if the file also writes its other gaps that way.
+        marks = [mark for name in typed if kinds[name] != "code" for mark in found[name].filter(gaps[name]).unique()]
+        columns = {}
+        for name, column in found.items():
+            gap = gaps[name] if name in typed else column.is_in(marks)
+            column = column.set(gap, "") if gap.any() else column
+            if kinds[name] in _NUMBERS:
+                column = spelling.numbers(column, sheet.separator)
+            elif kinds[name] == "time":
+                column = spelling.times(column, self.dates, f"{sheet.name}, column {name}")
+            columns[name] = column
+        dimensions = {name[len(_GROUP) :]: columns.pop(name) for name in found if name.startswith(_GROUP)}
+        return columns | ({"groups": _as_json(dimensions, columns.get("groups"))} if dimensions else {})
+
+
+def missing_column(sheets: Sequence[Sheet], name: str, wide: bool = False) -> str:
+    found = (
+        ", ".join(dict.fromkeys(header[:40] for sheet in sheets for header in sheet.headers[:60] if header)) or "none"
+    )
+    hint = f"--column {name}=NAME" + (
+        "; for one response to a row, --column h1=NAME --column machine=NAME" if wide else ""
+    )
+    return f"{sheets[0].name}: no column {name!r}. Columns found: {found}. Name yours with {hint}"
+
+
+def _as_json(dimensions: dict[str, pl.Series], written: pl.Series | None) -> pl.Series:
+    """Group columns as JSON objects, added to those already written. Equal rows share their text."""
+    columns = pl.DataFrame(dimensions)
+    distinct = columns.unique()
+    objects = distinct.select(pl.struct(pl.all().replace("", None)).struct.json_encode()).to_series()
+    text = columns.join(distinct.with_columns(objects.alias("\0")), on=columns.columns, maintain_order="left")["\0"]
+    if written is None:
+        return text
+    both = text.str.strip_suffix("}") + "," + written.str.strip_prefix("{")
+    return text.zip_with(written.str.contains(r"^(null|\{\s*\})?$"), both)
+
+
+def _melt(wide: pl.DataFrame, roles: list[str]) -> pl.DataFrame:
+    """An event for each filled score cell. A row with none keeps one, to be refused."""
+    reads = []
+    for role in roles:
+        own = {name: f"{role}_{name}" for name in PER_READ if f"{role}_{name}" in wide.columns}
+        # A plain `rater`, `code` or `seconds` column can only be the first human's.
+        shared = {name: pl.lit("") for name in ("rater", "code", "seconds") if role != "h1"}
+        score = pl.col(role) if role in wide.columns else pl.lit("")
+        reads.append(
+            wide.with_columns(**(shared | own), role=pl.lit(role), score=score).select("at", "problem", *FIELDS)
+        )
+    filled = pl.concat(reads).filter((pl.col("score") != "") | (pl.col("code") != ""))
+    return pl.concat([filled, reads[0].filter(~pl.col("at").is_in(filled["at"].implode()))]).sort(
+        "at", maintain_order=True
+    )

@@ -1,0 +1,156 @@
+"""Score files as typed events, with every unusable row accounted for."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from streams.errors import InputError
+from streams.files.layout import Layout, missing_column
+from streams.files.sheet import Sheet, plain
+from streams.monitor import events, groups
+from streams.monitor.events import FIELDS, SCHEMA
+from streams.monitor.programme import Programme
+from streams.monitor.text import rfc3339
+
+_SLICE = 500_000
+_REPEATING = ("administration", "item", "rater", "code", "groups")  # held as categories, to save memory
+
+col = pl.col
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Events in file order. `time` is null where a row has none, and `position` counts rows over all the files."""
+
+    events: pl.DataFrame
+    rejected: pl.DataFrame  # file, row, problem, and the fields as they were written
+
+    @property
+    def timed(self) -> bool:
+        return self.events["time"].null_count() < self.events.height
+
+    def times(self, start: int) -> pl.Series:
+        """Each event's time, or for a row without one, a time that keeps its place among its neighbours."""
+        position = col("position").cast(pl.Int64)
+        shift = (col("time") - position).forward_fill().backward_fill().fill_null(start)
+        return self.events.select(col("time").fill_null(shift + position)).to_series()
+
+
+def texts(sheets: Iterable[Sheet], layout: Layout) -> Iterator[pl.DataFrame]:
+    """Each sheet's events as text, with `file`, `row` and `position`. Ends by checking the layout's columns."""
+    seen, position, engine, dimensions = [], 0, False, set()
+    for sheet in sheets:
+        text = layout.events(sheet)
+        engine |= (
+            text["role"].unique().str.to_lowercase().eq("machine").any()
+            or sheet.find(layout.columns.get("role", "role")) is not None
+        )
+        if layout.groups:
+            dimensions |= {
+                plain(name) for packed in groups.read(text["groups"].unique())[0] for name in groups.unpack(packed)
+            }
+        text = text.with_columns(
+            file=pl.lit(sheet.name, pl.Categorical),
+            row=sheet.rows.gather(text["at"]),
+            position=col("at") + position + 1,
+        )
+        position += len(sheet.rows)
+        seen.append(replace(sheet, cells=sheet.cells.clear(), rows=sheet.rows.clear(), problems=sheet.problems.clear()))
+        del sheet
+        yield text.drop("at")
+    headers = {plain(header) for sheet in seen for header in sheet.headers}
+    for name, header in layout.columns.items():
+        if plain(header) not in headers:
+            raise InputError(missing_column(seen, header).replace(f"{header}=NAME", f"{name}=NAME"))
+    for name in layout.groups:
+        if plain(name) not in headers | dimensions:
+            raise InputError(missing_column(seen, name).replace(f"--column {name}=NAME", "--group NAME"))
+    if (
+        not engine
+        and "machine" not in headers
+        and any((header and not layout.knows(header)) or header == "score" for header in headers)
+    ):
+        raise InputError(missing_column(seen, "machine"))
+
+
+def parse(parts: Iterable[pl.DataFrame]) -> Scores:
+    now = time.time_ns() // 1000
+    usable, rejected = [], []
+    for text in parts:
+        for start in range(0, max(text.height, 1), _SLICE):
+            part = text[start : start + _SLICE]
+            parsed = events.parse(part, now)
+            good = parsed["problem"].is_null()
+            usable.append(
+                parsed.filter(good)
+                .select(*SCHEMA, "file", "row", "position")
+                .cast(dict.fromkeys(_REPEATING, pl.Categorical))
+            )
+            rejected.append(_refused(part.with_columns(parsed["problem"]).filter(~good)))
+    return Scores(pl.concat(usable), pl.concat(rejected))
+
+
+def on_scale(scores: Scores, programme: Programme) -> Scores:
+    """Move the human scores that are off their scale to the rejected."""
+    checked = events.check_scale(scores.events.with_columns(problem=pl.lit(None, pl.String)), programme)
+    off = checked.drop_nulls("problem")
+    if off.is_empty():
+        return scores
+    rejected = pl.concat([scores.rejected, _refused(as_text(off))])
+    files = pl.concat([scores.events["file"].unique(maintain_order=True).cast(pl.String), rejected["file"]]).unique(
+        maintain_order=True
+    )
+    rejected = rejected.sort(col("file").cast(pl.Enum(files)), "row", maintain_order=True)
+    return Scores(checked.filter(col("problem").is_null()).drop("problem"), rejected)
+
+
+def as_text(typed: pl.DataFrame) -> pl.DataFrame:
+    """Typed events as a producer would write them."""
+    typed = typed.cast(dict.fromkeys(_REPEATING, pl.String))
+    written = {
+        packed: msgspec.json.encode(groups.unpack(packed)).decode() if packed else ""
+        for packed in typed["groups"].unique()
+    }
+    return typed.with_columns(
+        col("score", "seconds", "revision").cast(pl.String).str.strip_suffix(".0"),
+        col("role").replace_strict({number: name for name, number in events.ROLES.items()}),
+        col("groups").replace_strict(written, return_dtype=pl.String),
+        time=rfc3339(col("time")),
+    ).with_columns(col(FIELDS).fill_null(""))
+
+
+def _refused(text: pl.DataFrame) -> pl.DataFrame:
+    return text.select(col("file").cast(pl.String), "row", "problem", *FIELDS)
+
+
+def records(scores: Scores, now: int, size: int) -> Iterator[list[bytes]]:
+    """Events as JSON records, in parts. Unusable rows follow as they were written, so that none vanishes."""
+    typed = scores.events.with_columns(time=scores.times(now))
+    for part in typed.iter_slices(size):
+        text = as_text(part)
+        fields = text.select(col(*events.IDS, "role", "code", "time").replace("", None)).with_columns(
+            part.select("score", "revision", "seconds")
+        )
+        objects = fields.select(
+            pl.struct(pl.all()).struct.json_encode().str.replace_all(r',"\w+":null', "").str.strip_suffix("}")
+        ).to_series()
+        yield (
+            (objects + (',"groups":' + text["groups"].replace("", None)).fill_null("") + "}").cast(pl.Binary).to_list()
+        )
+    # The monitor will find the same problem, unless it lay in how the row split into fields.
+    again = events.parse(scores.rejected.with_columns(problem=pl.lit(None, pl.String)), now)["problem"]
+    for part in scores.rejected.with_columns(split=col("problem").eq_missing(again)).iter_slices(size):
+        yield list(map(_unusable, part.iter_rows(named=True)))
+
+
+def _unusable(row: dict[str, Any]) -> bytes:
+    event = {name: row[name] for name in FIELDS if row[name]}
+    if not row["split"]:
+        return f"{row['file']}, row {row['row']}: {row['problem']} {event or ''}".encode()
+    if "groups" in event and not row["problem"].startswith("groups"):
+        event["groups"] = msgspec.Raw(event["groups"])
+    return msgspec.json.encode(event)

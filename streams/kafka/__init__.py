@@ -1,0 +1,1 @@
+"""The batch loop that both workers run, topics, publishing and dead letters."""

@@ -1,0 +1,92 @@
+"""A worker process: a Faust app whose services run until a signal, or until one of them ends."""
+
+import asyncio
+import gc
+import logging
+import signal
+import tempfile
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import faust
+
+from streams.errors import UnavailableError
+
+# A task returns soon after the event is set, once it has finished what it has in hand.
+Task = Callable[[asyncio.Event], Awaitable[None]]
+
+RETRY_SECONDS = 1
+
+log = logging.getLogger(__name__)
+
+
+def run(name: str, *tasks: Task) -> None:
+    """Raises the error of a task that fails, after the others have stopped."""
+    # A batch is some 100,000 short-lived objects without cycles, which the usual thresholds would keep scanning.
+    gc.freeze()
+    gc.set_threshold(500_000)
+    with tempfile.TemporaryDirectory() as datadir:  # Faust insists on one, though we keep no tables in it
+        asyncio.run(_run(name, datadir, tasks))
+
+
+async def pause(stop: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(stop.wait(), seconds)
+
+
+def every(seconds: float, action: Callable[[], Awaitable[object]], share: float = 1) -> Task:
+    """A timer that rides out outages, and slows down so as to take at most a `share` of the time."""
+
+    async def repeat(stop: asyncio.Event) -> None:
+        while not stop.is_set():
+            start = time.monotonic()
+            try:
+                await action()
+            except UnavailableError as error:  # the batch loop reports outages
+                log.debug("%s", error)
+                start = time.monotonic()
+            await pause(stop, max(seconds, (time.monotonic() - start) * (1 / share - 1)))
+
+    return repeat
+
+
+async def keep_trying(task: Task, stop: asyncio.Event) -> None:
+    """Run a task again whenever a service fails it, with one log line for each outage."""
+    said, last = "", 0.0
+    while not stop.is_set():
+        try:
+            return await task(stop)
+        except UnavailableError as error:
+            if str(error) != said or time.monotonic() - last > 60:
+                log.warning("%s; waiting for it", str(error).rstrip("."))
+            said, last = str(error), time.monotonic()
+        await pause(stop, RETRY_SECONDS)
+    return None
+
+
+async def _run(name: str, datadir: str, tasks: tuple[Task, ...]) -> None:
+    app = faust.App(name, datadir=datadir, web_enabled=False, loop=asyncio.get_running_loop())
+    # Faust's agents acknowledge an event even when it fails, so the batch loop brings its own consumer.
+    app.boot_strategy.enable_kafka = False
+    stop = asyncio.Event()
+    running: list[asyncio.Future[None]] = []
+
+    @app.service
+    class Tasks(faust.Service):
+        logger = logging.getLogger("faust")
+
+        async def on_start(self) -> None:
+            running.extend(asyncio.ensure_future(task(stop)) for task in tasks)
+            for task in running:
+                task.add_done_callback(lambda _: stop.set())
+
+        async def on_stop(self) -> None:
+            await asyncio.wait(running)
+
+    for number in signal.SIGINT, signal.SIGTERM:
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    await app.start()
+    await stop.wait()
+    await app.stop()
+    await asyncio.gather(*running)

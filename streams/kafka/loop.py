@@ -1,0 +1,178 @@
+"""The batch loop of both workers: fetch, prepare, publish, commit."""
+
+import asyncio
+import logging
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from operator import attrgetter
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka.errors import IllegalStateError, KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
+
+from streams.errors import StateError, UnavailableError
+from streams.kafka.app import keep_trying
+from streams.kafka.batch import Batch, Job, Work
+from streams.kafka.cluster import Cluster, Publisher
+
+BATCH_RECORDS = 50_000
+BATCH_BYTES = 32 * 2**20
+POLL_MS = 200
+
+log = logging.getLogger(__name__)
+
+
+class BatchLoop(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Reads `source` for a job, in the consumer group `group`. The job may publish to `outputs`."""
+
+    def __init__(self, cluster: Cluster, source: str, outputs: Sequence[str], group: str, job: Job) -> None:
+        self._cluster, self._topics, self._group, self._job = cluster, (source, *outputs), group, job
+        self._topic = cluster.topic(source)
+        self._next: dict[int, int] = {}  # where each partition's next span starts, once the loop has placed it
+        self._consumer: AIOKafkaConsumer = None
+        self._reading = False
+
+    # aiokafka may deliver records before a listener ends, and it hides a listener's errors. So these
+    # only forget the partitions, and the loop places them again.
+    def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
+        self._next.clear()
+
+    def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
+        self._next.clear()
+
+    async def run(self, stop: asyncio.Event) -> None:
+        await keep_trying(self._connect_and_read, stop)
+
+    async def lag(self) -> int | None:
+        """Records of the whole topic that no worker has finished; None while Kafka cannot say."""
+        if not self._reading:
+            return None
+        with suppress(KafkaError, UnavailableError, TimeoutError):
+            async with asyncio.timeout(10):
+                numbers = self._consumer.partitions_for_topic(self._topic) or ()
+                partitions = [TopicPartition(self._topic, number) for number in numbers]
+                done = await self._done(partitions)
+                first, end = (
+                    await self._consumer.beginning_offsets(partitions),
+                    await self._consumer.end_offsets(partitions),
+                )
+                return sum(max(0, end[each] - max(first[each], done[each.partition])) for each in partitions)
+        return None
+
+    async def _connect_and_read(self, stop: asyncio.Event) -> None:
+        await asyncio.to_thread(self._cluster.create_topics, *self._topics)
+        self._next.clear()
+        self._consumer = AIOKafkaConsumer(
+            **self._cluster.options(),
+            group_id=self._group,
+            enable_auto_commit=False,
+            auto_offset_reset="none",  # skipping or rereading is never the client's decision
+            isolation_level="read_committed",
+            max_partition_fetch_bytes=2**21,
+            fetch_max_bytes=BATCH_BYTES // 2,
+            fetch_max_wait_ms=POLL_MS // 4,
+            metadata_max_age_ms=10_000,  # how soon added partitions are noticed
+            heartbeat_interval_ms=1000,
+        )
+        self._consumer.subscribe([self._topic], listener=self)
+        try:
+            with closing(await asyncio.to_thread(Publisher, self._cluster)) as publisher:
+                await self._consumer.start()
+                self._reading = True
+                log.info("reading %s", self._topic)
+                await self._read(publisher, stop)
+        except KafkaError as error:
+            raise UnavailableError(f"Kafka at {self._cluster.servers}: {error}") from None
+        finally:
+            self._reading = False
+            with suppress(KafkaError, TimeoutError):
+                await asyncio.wait_for(self._consumer.stop(), 5)
+
+    async def _read(self, publisher: Publisher, stop: asyncio.Event) -> None:
+        """Fetch and prepare each batch while the one before it commits."""
+        finishing = asyncio.create_task(asyncio.sleep(0, True))
+        try:
+            while not stop.is_set():
+                batch = await self._fetch()
+                work = await asyncio.to_thread(self._job.prepare, batch) if batch.spans else None
+                if not await finishing:
+                    self._next.clear()
+                    finishing = asyncio.create_task(asyncio.sleep(0, True))
+                elif work:
+                    finishing = asyncio.create_task(self._finish(batch, work, publisher))
+                if not work or not self._placed():
+                    await finishing
+                    await self._place()
+        finally:
+            await finishing
+
+    async def _finish(self, batch: Batch, work: Work, publisher: Publisher) -> bool:
+        if work.publish:
+            await asyncio.to_thread(publisher.publish, work.publish)
+        if not await asyncio.to_thread(work.commit):
+            return False
+        # If this fails, as it may in a rebalance, the batch is at worst read again.
+        with suppress(KafkaError, TimeoutError):
+            offsets = {TopicPartition(self._topic, number): span.stop for number, span in batch.spans.items()}
+            await asyncio.wait_for(self._consumer.commit(offsets), 5)
+        return True
+
+    def _placed(self) -> bool:
+        return all(each.partition in self._next for each in self._consumer.assignment())
+
+    async def _done(self, partitions: Iterable[TopicPartition]) -> dict[int, int]:
+        if (stored := await asyncio.to_thread(self._job.offsets)) is not None:
+            return {each.partition: stored.get(each.partition, 0) for each in partitions}
+        return {each.partition: await self._consumer.committed(each) or 0 for each in partitions}
+
+    async def _place(self) -> None:
+        """Seek to where the finished work ends. Done when idle too, in case the store has gone back in time."""
+        with suppress(IllegalStateError):  # a rebalance took the partition meanwhile
+            for number, offset in (await self._done(self._consumer.assignment())).items():
+                if self._next.get(number) != offset:
+                    self._next[number] = offset
+                    if offset:
+                        self._consumer.seek(TopicPartition(self._topic, number), offset)
+                    else:
+                        await self._consumer.seek_to_beginning(TopicPartition(self._topic, number))
+
+    async def _fetch(self) -> Batch:
+        """What has arrived, or a full batch if there is a backlog."""
+        batch, size = Batch(self._topic), 0
+        while placed := [TopicPartition(self._topic, number) for number in self._next]:
+            try:
+                fetched = await self._consumer.getmany(
+                    *placed, timeout_ms=POLL_MS, max_records=BATCH_RECORDS - len(batch.values)
+                )
+                ends = {each: await self._consumer.position(each) for each in placed if each.partition in self._next}
+            except (NoOffsetForPartitionError, IllegalStateError):  # about the group's offsets, in a rebalance
+                self._next.clear()
+                break
+            except OffsetOutOfRangeError as error:
+                self._lost(error.args[0])
+                break
+            if len(ends) < len(placed) or not self._next:
+                break
+            for each, records in fetched.items():
+                batch.values += map(attrgetter("value"), records)
+                batch.timestamps += map(attrgetter("timestamp"), records)
+                batch.offsets += map(attrgetter("offset"), records)
+                batch.partitions += [each.partition] * len(records)
+                size += sum(map(attrgetter("serialized_value_size"), records))
+            # A position also moves without records: past transaction markers and aborted records.
+            batch.spans = {each.partition: range(self._next[each.partition], end) for each, end in ends.items()}
+            behind = any((self._consumer.last_stable_offset(each) or 0) > end for each, end in ends.items())
+            if not (fetched and behind and len(batch.values) < BATCH_RECORDS and size < BATCH_BYTES):
+                batch.spans = {number: span for number, span in batch.spans.items() if span}
+                self._next.update({number: span.stop for number, span in batch.spans.items()})
+                return batch
+        await asyncio.sleep(POLL_MS / 4000)
+        return Batch(self._topic)
+
+    def _lost(self, wanted: dict[TopicPartition, int]) -> None:
+        for each, offset in wanted.items():
+            if self._next.get(each.partition):
+                raise StateError(
+                    f"{each.topic} no longer has offset {offset} of partition {each.partition}, where the work must"
+                    " resume: the records expired unread, or the topic was recreated. Rebuild into a new namespace"
+                )
+        self._next.clear()

@@ -1,0 +1,1 @@
+"""Pairing, tallies, windows and rules, with no I/O and no clock."""

@@ -1,0 +1,68 @@
+"""JSON records as columns of text. A bad record costs only itself."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from operator import attrgetter
+from typing import Any, TypeVar
+
+import msgspec
+import polars as pl
+
+from streams.errors import InputError
+
+T = TypeVar("T")
+Record = TypeVar("Record", bytes, str)
+
+JSON_ERRORS = (msgspec.MsgspecError, UnicodeError, RecursionError)
+
+
+def decode_each(records: Sequence[Record], decode: Callable[[Record], T], blank: T) -> tuple[list[T], pl.Series]:
+    """Every record decoded, with `blank` standing in for each bad one, and the column `problem`."""
+    decoded: list[T] = []
+    problems = pl.repeat(None, len(records), dtype=pl.String, eager=True).alias("problem")
+    reasons = {}
+    rest = map(decode, records)
+    while len(decoded) < len(records):
+        try:
+            decoded.extend(rest)  # keeps what it had before an error, and `rest` resumes after it
+        except (*JSON_ERRORS, InputError) as error:
+            reasons[len(decoded)] = _reason(error, records[len(decoded)])
+            decoded.append(blank)
+    return decoded, problems.scatter(list(reasons), list(reasons.values())) if reasons else problems
+
+
+def columns(records: Sequence[Record], keys: Sequence[str], nested: Sequence[str]) -> tuple[pl.DataFrame, pl.Series]:
+    """Some keys of each JSON object as text, and the column `problem`. The `nested` ones stay JSON."""
+    decoder = _decoder(tuple(keys), tuple(nested))
+    objects, problem = decode_each(records, decoder.decode, decoder.decode(b"{}"))
+    table = {}
+    for i, key in enumerate(keys):
+        values = map(attrgetter(f"f{i}"), objects)
+        if key in nested:
+            table[key] = pl.Series([str(raw, "utf-8", "replace") for raw in values], dtype=pl.String)
+        else:
+            table[key] = pl.Series(list(values), dtype=pl.String, strict=False)
+    return pl.DataFrame(table, height=len(records)), problem
+
+
+@cache
+def _decoder(keys: tuple[str, ...], nested: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
+    fields: list[Any] = [
+        (f"f{i}", msgspec.Raw, msgspec.Raw()) if key in nested else (f"f{i}", str | int | float | None, None)
+        for i, key in enumerate(keys)
+    ]
+    rename = {f"f{i}": key for i, key in enumerate(keys)}
+    return msgspec.json.Decoder(msgspec.defstruct("Record", fields, rename=rename, gc=False))
+
+
+def _reason(error: Exception, record: bytes | str) -> str:
+    cause, _, field = str(error).partition(" - at `$.")
+    if isinstance(error, InputError):
+        return cause
+    if field:
+        return f"{field.rstrip('`')}: {cause}".replace("`int | float | str | null`", "text or a number")
+    if not record.strip():
+        return "record: is empty"
+    if isinstance(error, UnicodeError):
+        return "record: is not valid UTF-8"
+    return f"record: is not one JSON object ({cause})"

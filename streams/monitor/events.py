@@ -1,0 +1,107 @@
+"""Score events: from columns of text to typed columns, with the reason for each row that cannot be used.
+
+Text columns are never null: an absent rater, code, candidate or set of groups is the empty string.
+"""
+
+import polars as pl
+
+from streams.monitor import groups
+from streams.monitor.programme import Programme
+from streams.monitor.text import Check, id_checks, number, problems, timestamp
+from streams.stats.scale import LARGEST_SCORE, units
+from streams.store.table import Columns
+
+IDS = ("response", "item", "administration", "rater", "candidate")
+FIELDS = (*IDS, "role", "score", "code", "time", "revision", "seconds", "groups")
+DEFAULT = "default"  # the one item, or administration, of events that name none
+
+# An independent read's role is its seat: 1 for h1, 2 for h2 and so on, or HUMAN to be seated by time.
+MACHINE, HUMAN, ADJUDICATOR, EXPERT = 0, 100, 101, 102
+ROLES = {"machine": MACHINE, "human": HUMAN, "adjudicator": ADJUDICATOR, "expert": EXPERT} | {
+    f"h{seat}": seat for seat in range(1, HUMAN)
+}
+INDEPENDENT = pl.col("role").is_between(1, HUMAN)
+
+CODES = ("blank", "off topic", "not scorable", "void")
+HOUR = 3_600_000_000  # times are microseconds since 1970, UTC
+AHEAD_HOURS = 15  # local time written as UTC is at most 14 hours ahead
+
+RESPONSE = ("administration", "item", "response")
+READ: Columns = {
+    "role": pl.Int8,
+    "rater": pl.String,
+    "revision": pl.Int32,
+    "time": pl.Int64,
+    "score": pl.Float64,
+    "code": pl.String,
+    "seconds": pl.Float64,
+    "candidate": pl.String,
+    "groups": pl.String,
+}
+SCHEMA: Columns = {**dict.fromkeys(RESPONSE, pl.String), **READ}
+
+
+def parse(text: pl.DataFrame, now: int, produced: pl.Series | None = None) -> pl.DataFrame:
+    """Type the text columns FIELDS, and fill in `problem`. Other columns pass through.
+
+    An event without a time takes it from `produced`, if that is given.
+    """
+    score, code, role, time, revision, seconds = map(pl.col, ("score", "code", "role", "time", "revision", "seconds"))
+    text = text.with_columns(pl.col(FIELDS).str.strip_chars().fill_null(""))
+    packed, unreadable = groups.read(text["groups"])
+    text = text.with_columns(
+        groups=packed,
+        problem=pl.col("problem").fill_null(unreadable),
+        _role=role.str.to_lowercase().replace_strict(ROLES, default=None, return_dtype=pl.Int8),
+        _score=number(score),
+        _revision=number(revision),
+        _seconds=number(seconds),
+        _time=timestamp(text["time"]),
+    )
+    if produced is not None:
+        text = text.with_columns(_time=pl.when(time == "").then(produced).otherwise("_time"))
+    # Spreadsheets often hold the code in the score's own cell.
+    named = pl.when(code != "").then(code).when(pl.col("_score").is_null()).then(score).otherwise(pl.lit(""))
+    text = text.with_columns(_code=named).with_columns(
+        pl.col("_code").str.to_lowercase().str.replace_many(["_", "-"], [" "])
+    )
+    unknown_code = (score != "") & (pl.col("_code") != "") & ~pl.col("_code").is_in(CODES)
+    whole = pl.col("_revision").is_between(0, 2**31 - 1) & (pl.col("_revision") % 1 == 0)
+    checks = [
+        Check("response", pl.col("response") == "", "is missing"),
+        Check("role", pl.col("_role").is_null(), "is not machine, h1, h2, human, adjudicator or expert"),
+        Check("score", (score == "") & (code == ""), "is missing, and there is no code"),
+        Check("score", unknown_code & (code == ""), "is not a finite number or a condition code"),
+        Check("code", unknown_code, f"stands beside a score, and is not one of: {', '.join(CODES)}"),
+        Check("time", (time != "") & pl.col("_time").is_null(), "is not a time such as 2026-03-10T08:00:00Z"),
+        Check("time", pl.col("_time") > now + AHEAD_HOURS * HOUR, f"is over {AHEAD_HOURS} hours in the future"),
+        Check("revision", (revision != "") & ~whole.fill_null(False), "is not a whole number from 0 to 2147483647"),
+        Check("seconds", (seconds != "") & (pl.col("_seconds").fill_null(-1) < 0), "is not a reading time"),
+        *(check for field in (*IDS, "code") for check in id_checks(field)),
+    ]
+    return text.with_columns(
+        pl.col("item", "administration").replace("", DEFAULT),
+        problem=problems(text, checks),
+        role="_role",
+        score=pl.when(pl.col("_code") == "").then("_score"),
+        code="_code",
+        time="_time",
+        revision=pl.when(whole).then("_revision").otherwise(0).cast(pl.Int32),
+        seconds="_seconds",
+    ).drop("^_.*$")
+
+
+def check_scale(events: pl.DataFrame, programme: Programme) -> pl.DataFrame:
+    """Add a `problem` to each human score that is not a point of its item's scale."""
+    low, high, step = programme.points()
+    score = units(pl.col("score").clip(-2 * LARGEST_SCORE, 2 * LARGEST_SCORE))
+    off = (pl.col("role") != MACHINE) & ~(score.is_between(low, high) & ((score - low) % step == 0))
+    item = pl.col("item").cast(pl.String)
+    checks = [
+        Check("score", off & ~item.is_in(list(programme.items)), f"is not on the scale {programme.scale}"),
+        *(
+            Check("score", off & (item == name), f"is not on the scale {programme.scale_of(name)}")
+            for name in programme.items
+        ),
+    ]
+    return events.with_columns(problem=problems(events, checks))

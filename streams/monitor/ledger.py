@@ -1,0 +1,111 @@
+"""The write side: one batch of events becomes one commit."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import msgspec
+import polars as pl
+from msgspec.structs import replace
+
+from streams.monitor import episodes, figures, pairing, raters, rules, tallies, window
+from streams.monitor.events import HOUR, RESPONSE, SCHEMA
+from streams.monitor.programme import Programme
+from streams.monitor.runs import running, starts
+from streams.monitor.state import CANDIDATES, EVENTS, SCOPES, Head, read_head
+from streams.monitor.tallies import SCOPE, SUMS
+from streams.store.interface import ConflictError, Store, Writes
+
+col = pl.col
+
+
+class Ledger:
+    """Keeps a programme's state in a store, and nothing in itself, so any number can share one.
+
+    Without `timed`, an event's time is its row number, and there is no rolling window.
+    """
+
+    def __init__(self, store: Store, programme: Programme, timed: bool = True) -> None:
+        self.store, self.programme, self.timed = store, programme.alone(), timed
+        self._interval = programme.interval_minutes * HOUR // 60 if timed else programme.interval_rows
+        programme.scale_of("")  # without a scale, fail now and not at the first event
+
+    def head(self) -> Head:
+        return read_head(self.store.head(), self.programme)
+
+    def add(self, events: pl.DataFrame, rejected: int = 0, spans: Mapping[int, range] | None = None) -> bool:
+        """Count usable events, and a number of rejected ones.
+
+        `spans` are the offsets that they came from in each partition. If one does not start at the
+        stored offset, some of the batch has been counted or is missing: nothing is done, and the
+        answer is False.
+        """
+        spans = spans or {}
+        while True:
+            with self.store.turn(), suppress(ConflictError):
+                stored = self.store.head()
+                head = read_head(stored, self.programme)
+                if any(head.offsets.get(partition, 0) != span.start for partition, span in spans.items()):
+                    return False
+                writes = Writes()
+                head = replace(
+                    head if events.is_empty() else self._count(events, head, writes),
+                    programme=self.programme,
+                    events=head.events + events.height + rejected,
+                    rejected=head.rejected + rejected,
+                    offsets=head.offsets | {partition: span.stop for partition, span in spans.items()},
+                )
+                self.store.commit(stored, msgspec.json.encode(head), writes)
+                return True
+
+    def _count(self, events: pl.DataFrame, head: Head, writes: Writes) -> Head:
+        store, programme = self.store, self.programme
+        oldest, newest = events.select(oldest=col("time").min(), newest=col("time").max()).row(0)
+        before = oldest if head.newest is None else head.newest
+        newest = max(newest, before)
+        # The history does not run backwards: a late event takes effect at the newest moment so far.
+        moment = col("moment").clip(lower_bound=before)
+        interval = (moment - 1) // self._interval + 1
+
+        order = pl.concat_str("response", "item", "administration", separator=raters.PLACE_SEPARATOR)
+        events = events.select(*SCHEMA).with_columns(id=order.rank("dense"))
+        stored = EVENTS.read(store, events.select("id", *RESPONSE).unique("id"))
+        merged, duplicates = pairing.merge(stored, events)
+        EVENTS.write(writes, merged.filter(~col("spare")))
+        versions = pairing.resolve(merged, interval, programme)
+
+        responses = pairing.signed(versions.responses).with_columns(interval=interval)
+        deltas = self._tally(responses, writes)
+        reads = raters.changes(pairing.signed(versions.reads))
+        verdicts = [
+            rules.rater_bias(raters.advance_windows(store, writes, reads, programme.rolling_reads), programme),
+            rules.rater_item_bias(raters.advance_items(store, writes, reads), programme),
+        ]
+        first, last = ((time - 1) // self._interval + 1 for time in (before, newest))
+        if last > first:
+            verdicts.append(self._judge_intervals(deltas.filter(col("interval") < last), first))
+        episodes.record(store, writes, pl.concat(verdicts).with_columns(moment))
+
+        hours = window.log(writes, responses, head.hours, newest, programme) if self.timed else []
+        return replace(head, duplicates=head.duplicates + duplicates, newest=newest, hours=hours)
+
+    def _tally(self, responses: pl.DataFrame, writes: Writes) -> pl.DataFrame:
+        """Add signed responses to their candidates and scopes. Returns each scope's change in each interval."""
+        paired, people = tallies.pairs(responses)
+        deltas, sums = tallies.tally(responses, paired, CANDIDATES.read(self.store, people), self.programme)
+        CANDIDATES.write(writes, sums.with_columns(people["candidate"].gather(sums["person"])))
+        CANDIDATES.delete(writes, people.join(sums, on="person", how="anti"))
+        stored = SCOPES.read(self.store, deltas.select(SCOPE).unique())
+        SCOPES.write(writes, tallies.add([stored, deltas], list(SCOPE)))
+        return deltas
+
+    def _judge_intervals(self, deltas: pl.DataFrame, first: int) -> pl.DataFrame:
+        """The verdicts on scopes at the end of each interval that this batch completes."""
+        _, (values,) = self.store.snapshot([SCOPES.name])
+        stored = SCOPES.unpack(values).with_columns(interval=pl.lit(first, pl.Int64))
+        judged = figures.ADMINISTRATION | figures.ITEM | figures.GROUP
+        steps = tallies.add([stored.filter(judged), deltas.filter(judged)], [*SCOPE, "interval"])
+        steps = steps.sort(*SCOPE, "interval").with_columns(
+            start=starts(*SCOPE), moment=col("interval") * self._interval
+        )
+        totals = steps.with_columns(running(name, col("start")) for name in SUMS)
+        return rules.scopes(figures.of_scopes(totals, self.programme), self.programme)

@@ -1,0 +1,113 @@
+"""What a scoring programme declares: its scales, windows and thresholds. Each default stands here, once."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+import polars as pl
+from msgspec import Meta, Struct
+
+from streams.errors import InputError
+from streams.stats.moments import Denominator
+from streams.stats.scale import LARGEST_SCORE, Scale, units
+
+Positive = Annotated[float, Meta(gt=0, le=10**9)]
+Count = Annotated[int, Meta(ge=0)]
+
+
+class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A table of the config file. A misspelt key is an error, not a setting that silently does nothing."""
+
+
+class Thresholds(Section, frozen=True):
+    bias: Positive = 0.30
+    mean_diff: Positive = 0.15
+    smd: Positive = 0.15
+    h1_h2_smd: Positive = 0.15
+    qwk: Annotated[float, Meta(ge=-1, le=1)] = 0.70
+    correlation: Annotated[float, Meta(ge=-1, le=1)] = 0.70
+    reads: Count = 20  # a rater needs more than this
+    candidates: Count = 100  # a Shewhart point needs more than this
+    responses: Count = 100  # the other rules need at least this
+
+
+class Shewhart(Section, frozen=True):
+    sigmas: Positive = 6
+    # "mean" is the mean of the chart's points. A number, or a list of earlier points, freezes a baseline.
+    center: Literal["zero", "mean"] | float | list[float | None] = "zero"
+    limit: Positive | None = None  # freezes the limits at this distance from the centre
+
+    def __post_init__(self) -> None:
+        if self.center != "mean" and not math.isfinite(self.baseline):
+            raise InputError("the Shewhart baseline needs at least one finite point")
+
+    @property
+    def baseline(self) -> float:
+        if isinstance(self.center, list):
+            points = [point for point in self.center if point is not None and not math.isnan(point)]
+            return sum(points) / len(points) if points else math.nan
+        return 0.0 if isinstance(self.center, str) else self.center
+
+
+class Item(Section, frozen=True):
+    """Where one item differs from the rest of the programme."""
+
+    scale: Scale | None = None
+    thresholds: Thresholds | None = None
+
+
+class Programme(Section, frozen=True):
+    scale: Scale | None = None
+    truncate_margin: Annotated[float, Meta(ge=0, le=LARGEST_SCORE)] | Literal["off"] = 0.0
+    engine: str | None = None  # counts wherever it scored, even if another engine scored later
+    smd_denominator: Denominator = "pooled"
+    rolling_reads: Annotated[int, Meta(ge=1, le=100_000)] = 100
+    rolling_hours: Annotated[float, Meta(gt=0, le=24 * 366)] = 24.0
+    interval_minutes: Annotated[int, Meta(ge=1)] = 60  # between judgements, for the alert history
+    interval_rows: Annotated[int, Meta(ge=1)] = 1000  # the same, for a file without times
+    thresholds: Thresholds = Thresholds()
+    shewhart: Shewhart = Shewhart()
+    items: dict[str, Item] = {}
+
+    def __post_init__(self) -> None:
+        if self.rolling_reads <= self.thresholds.reads:
+            raise InputError("rolling_reads must exceed thresholds.reads, or rater_bias could never fire")
+
+    def alone(self) -> "Programme":
+        """Without the fields of a subclass, which may hold secrets."""
+        return Programme(**{name: getattr(self, name) for name in Programme.__struct_fields__})
+
+    def scale_of(self, item: str) -> Scale:
+        scale = self.items.get(item, Item()).scale or self.scale
+        if scale is None:
+            raise InputError("the scale is not set: give --scale, such as --scale 1-4")
+        return scale
+
+    def points(self) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
+        """The low end, the high end and the step of each row's scale, in units."""
+        return self._point("low"), self._point("high"), self._point("step")
+
+    def _point(self, part: str) -> pl.Expr:
+        if self.scale is None:
+            return pl.lit(None, pl.Int64)
+        return units(self._by_item(lambda item: getattr(self.scale_of(item), part)))
+
+    def threshold(self, name: str) -> pl.Expr:
+        """The threshold that applies to each row."""
+        return self._by_item(lambda item: getattr(self.items.get(item, Item()).thresholds or self.thresholds, name))
+
+    def _by_item(self, value: Callable[[str], float]) -> pl.Expr:
+        usual = float(value(""))
+        others = {item: float(value(item)) for item in self.items if value(item) != usual}
+        return pl.col("item").replace_strict(others, default=usual) if others else pl.lit(usual)
+
+    def basis(self) -> dict[str, str]:
+        """The settings that stored tallies depend on. The others can change at any time."""
+        return {
+            "scale": str(self.scale_of("")),
+            "truncate_margin": self.truncate_margin if self.truncate_margin == "off" else f"{self.truncate_margin:g}",
+            "engine": self.engine or "",
+            "rolling_reads": str(self.rolling_reads),
+            "rolling_hours": f"{self.rolling_hours:g}",
+            **{f"items.{name}.scale": str(item.scale) for name, item in self.items.items() if item.scale},
+        }

@@ -1,0 +1,83 @@
+"""The read side: the figures and alerts of a store, as of one commit."""
+
+from dataclasses import dataclass
+from itertools import chain
+
+import polars as pl
+
+from streams.monitor import episodes, figures, rules, window
+from streams.monitor.programme import Programme
+from streams.monitor.state import FIRING, HISTORY, RATER_ITEMS, RATER_SUMS, RATERS, SCOPES, SUBJECT, Head, read_head
+from streams.monitor.tallies import ENGINE, SCOPE
+from streams.stats.moments import ratio
+from streams.store.interface import Store
+
+col = pl.col
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    head: Head
+    scopes: pl.DataFrame  # the figures of every scope
+    points: pl.DataFrame  # those of administrations and groups, with their Shewhart limits
+    raters: pl.DataFrame
+    rater_items: pl.DataFrame
+    alerts: pl.DataFrame
+
+    @property
+    def counts(self) -> dict[str, int]:
+        overall = self.scopes.filter(figures.OVERALL & (col("against") == ENGINE))
+        totals = overall.select(*figures.COVERAGE, paired="n").sum().row(0, named=True)
+        return {
+            "events": self.head.events,
+            "duplicates": self.head.duplicates,
+            "rejected": self.head.rejected,
+            **totals,
+        }
+
+
+def take(store: Store, programme: Programme, history: bool = True) -> Snapshot:
+    """Judge the stored tallies by today's thresholds. Without `history`, long-cleared alerts are left out."""
+    tables = SCOPES, RATERS, RATER_ITEMS, FIRING
+    logs = [HISTORY.shard(rule) for rule in rules.RULES if history]
+    stored, values = store.snapshot([table.name for table in tables], logs)
+    head = read_head(stored, programme)
+    now = pl.lit(head.newest or 0, pl.Int64).alias("moment")
+    tallies, windows, items, firing = (table.unpack(part) for table, part in zip(tables, values, strict=False))
+
+    scopes = _figures(tallies, programme)
+    verdicts = [
+        rules.rater_bias(windows.with_columns(now), programme),
+        rules.rater_item_bias(items.with_columns(now), programme),
+        rules.scopes(scopes, programme),
+    ]
+    cleared = HISTORY.unpack(chain.from_iterable(values[len(tables) :]))
+    alerts = pl.concat([cleared, episodes.present(firing, pl.concat(verdicts), head.newest)])
+
+    items = items.filter(col("reads") + col("seeded_n") > 0)
+    raters = items.group_by("rater").agg(col(RATER_SUMS).sum()).join(windows.drop("n"), on="rater", how="left")
+    raters = raters.with_columns(
+        col("rolling_n").fill_null(0),
+        bias=figures.bias("diff", "n"),
+        rolling_bias=figures.bias("rolling_diff", "rolling_n"),
+        seeded_exact=ratio(col("seeded_exact"), col("seeded_n")),
+        seeded_bias=figures.bias("seeded_diff", "seeded_n"),
+    )
+    return Snapshot(
+        head,
+        scopes,
+        figures.shewhart_points(scopes, programme),
+        raters.sort("rater"),
+        items.with_columns(bias=figures.bias("diff", "n")).sort("rater", "item"),
+        alerts.sort("raised", *SUBJECT, "cleared", "direction", "n", nulls_last=True),
+    )
+
+
+def rolling(store: Store, programme: Programme, head: Head) -> pl.DataFrame:
+    """The figures of every scope over the rolling window. This costs in step with the window's responses."""
+    return _figures(window.tally(store, head, programme), programme)
+
+
+def _figures(tallies: pl.DataFrame, programme: Programme) -> pl.DataFrame:
+    present = tallies.filter(col("responses") + col("n") > 0).with_columns(moment=pl.lit(0, pl.Int64))
+    return figures.of_scopes(present.sort(SCOPE), programme)

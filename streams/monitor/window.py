@@ -1,0 +1,40 @@
+"""The rolling window over event time.
+
+Its edge moves with every event, so its tallies are not kept. Its responses are logged by the hour,
+and tallied when someone asks.
+"""
+
+import polars as pl
+
+from streams.monitor import tallies
+from streams.monitor.events import HOUR
+from streams.monitor.programme import Programme
+from streams.monitor.state import CANDIDATES, WINDOW, Head
+from streams.store.interface import Store, Writes
+
+col = pl.col
+
+
+def log(writes: Writes, responses: pl.DataFrame, hours: list[int], newest: int, programme: Programme) -> list[int]:
+    """Log the signed responses that are in the window, and drop the hours that have left it."""
+    edge = _edge(newest, programme)
+    paired = col("h1").is_not_null() & (col("machine").is_not_null() | col("h2").is_not_null())
+    inside = responses.filter(paired & (col("time") > edge)).with_columns(hour=col("time") // HOUR)
+    WINDOW.append(writes, inside.sort("hour"))
+    writes.drops += [WINDOW.shard(hour) for hour in hours if hour < edge // HOUR]
+    return sorted({hour for hour in hours if hour >= edge // HOUR}.union(inside["hour"].unique()))
+
+
+def tally(store: Store, head: Head, programme: Programme) -> pl.DataFrame:
+    """The tallies of the responses whose H1 was read within the window."""
+    _, logs = store.snapshot(logs=[WINDOW.shard(hour) for hour in head.hours])
+    responses = WINDOW.unpack(chunk for chunks in logs for chunk in chunks)
+    responses = responses.filter(col("time") > _edge(head.newest or 0, programme)).with_columns(
+        interval=pl.lit(0, pl.Int64), h1_code=pl.lit(""), machine_code=pl.lit("")
+    )
+    paired, people = tallies.pairs(responses)
+    return tallies.tally(responses, paired, people.clear().hstack(CANDIDATES.empty()), programme)[0]
+
+
+def _edge(newest: int, programme: Programme) -> int:
+    return newest - round(programme.rolling_hours * HOUR)

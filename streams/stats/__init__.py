@@ -1,0 +1,1 @@
+"""Statistics: columns in, columns out."""

@@ -1,0 +1,100 @@
+"""The store of the live monitor."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain
+from typing import Any, cast
+
+import redis
+from redis.backoff import NoBackoff
+from redis.exceptions import LockError
+from redis.retry import Retry
+
+from streams.errors import InputError, UnavailableError
+from streams.store.interface import ConflictError, Writes
+
+TURN_SECONDS = 5  # how long a dead or paused worker can keep the others waiting
+TIMEOUT_SECONDS = 10
+
+
+class RedisStore:
+    def __init__(self, url: str, namespace: str) -> None:
+        try:
+            # No retries here: after a timeout only the head can tell whether a commit was applied.
+            self._redis = redis.Redis.from_url(url, socket_timeout=TIMEOUT_SECONDS, retry=Retry(NoBackoff(), 0))
+        except ValueError:
+            raise InputError("--redis: expected a URL such as redis://127.0.0.1:6379") from None
+        server = self._redis.get_connection_kwargs()
+        self._address = server.get("path") or f"{server.get('host')}:{server.get('port', 6379)}"
+        self._prefix = f"{namespace}:"
+        self._head = f"{namespace}:head"
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except redis.WatchError:
+            raise ConflictError from None
+        except redis.RedisError as error:
+            cause = str(error).rpartition("caused error: ")[2]  # drop the echo of the command and its data
+            raise UnavailableError(f"Redis at {self._address}: {cause}") from None
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        lock = self._redis.lock(self._prefix + "turn", timeout=TURN_SECONDS, sleep=0.005)
+        with self._reaching():
+            lock.acquire()
+            try:
+                yield
+            finally:
+                with suppress(LockError):
+                    lock.release()
+
+    def head(self) -> bytes | None:
+        with self._reaching():
+            return cast(bytes | None, self._redis.get(self._head))
+
+    def get(self, fields: Mapping[str, list[bytes]]) -> list[bytes | None]:
+        with self._reaching(), self._redis.pipeline(transaction=False) as pipe:
+            for name, wanted in fields.items():
+                pipe.execute_command("HMGET", self._prefix + name, *wanted)
+            return list(chain.from_iterable(pipe.execute()))
+
+    def scan(self, name: str) -> Iterator[list[bytes]]:
+        seen: set[bytes] = set()  # HSCAN may repeat a field
+        cursor = None
+        while cursor != 0:
+            with self._reaching():
+                cursor, part = cast(Any, self._redis.hscan(self._prefix + name, cursor or 0, count=50_000))
+            yield [value for field, value in part.items() if field not in seen]
+            seen.update(part)
+
+    def snapshot(self, hashes: Sequence[str] = (), logs: Sequence[str] = ()) -> tuple[bytes | None, list[list[bytes]]]:
+        with self._reaching(), self._redis.pipeline() as pipe:
+            pipe.get(self._head)
+            for name in hashes:
+                pipe.hvals(self._prefix + name)
+            for name in logs:
+                pipe.lrange(self._prefix + name, 0, -1)
+            head, *values = pipe.execute()
+        return head, values
+
+    def commit(self, expected: bytes | None, head: bytes, writes: Writes) -> None:
+        # Redis does not roll back, but it refuses a whole transaction when it is full or the head has moved.
+        with self._reaching(), self._redis.pipeline() as pipe:
+            pipe.watch(self._head)
+            if cast(bytes | None, pipe.get(self._head)) != expected:
+                raise ConflictError
+            pipe.multi()
+            for name, (fields, values) in writes.puts.items():
+                pairs = fields + values
+                pairs[::2], pairs[1::2] = fields, values
+                pipe.execute_command("HSET", self._prefix + name, *pairs)
+            for name, fields in writes.deletes.items():
+                pipe.execute_command("HDEL", self._prefix + name, *fields)
+            for name, chunk in writes.appends.items():
+                pipe.rpush(self._prefix + name, chunk)
+            for name in writes.drops:
+                pipe.unlink(self._prefix + name)
+            pipe.set(self._head, head)
+            pipe.execute()

@@ -1,0 +1,109 @@
+"""Frames as store values, packed and unpacked a whole batch at a time.
+
+A value is a few rows of text, parted by ASCII's own separators, which no id may contain.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from itertools import chain
+
+import numpy as np
+import polars as pl
+from polars.datatypes import DataTypeClass
+
+from streams.store.interface import Store, Writes
+
+Columns = dict[str, DataTypeClass]
+
+VALUE, ROW, FIELD = "\x1d", "\x1e", "\x1f"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows filed under the text columns of `key`, in a hash or in logs.
+
+    A sharded table keeps one hash for each value of its first key column, so that each can be dropped whole.
+    Key columns are stored in the rows only if `columns` lists them.
+    """
+
+    name: str
+    key: tuple[str, ...]
+    columns: Columns
+    sharded: bool = False
+
+    def empty(self) -> pl.DataFrame:
+        return pl.DataFrame(schema=self.columns)
+
+    def shard(self, value: object) -> str:
+        return f"{self.name}:{value}"
+
+    def read(self, store: Store, keys: pl.DataFrame) -> pl.DataFrame:
+        """The rows stored under distinct keys, each beside the other columns of its row of `keys`."""
+        order, fields = self._fields(keys)
+        values = store.get(fields)
+        rows = self._unpack(filter(None, values))
+        found = order.filter(np.fromiter(map(bool, values), bool, len(values)))
+        owner = found.gather(rows.drop_in_place("first").cum_sum() - 1)
+        return keys[owner].with_columns(rows)
+
+    def write(self, writes: Writes, rows: pl.DataFrame) -> None:
+        """Replace what is stored under the keys of `rows`. The rows of one key must be adjacent."""
+        keys, values = self._pack(rows)
+        order, fields = self._fields(keys)
+        values = np.array(values, dtype=object)[order.to_numpy()].tolist() if len(fields) > 1 else values
+        start = 0
+        for name, part in fields.items():
+            writes.puts[name] = part, values[start : start + len(part)]
+            start += len(part)
+
+    def delete(self, writes: Writes, keys: pl.DataFrame) -> None:
+        writes.deletes.update(self._fields(keys)[1])
+
+    def append(self, writes: Writes, rows: pl.DataFrame) -> None:
+        """Add rows to the log named by their one key column. The rows of one key must be adjacent."""
+        keys, values = self._pack(rows)
+        writes.appends.update(zip(map(self.shard, keys.to_series()), values, strict=True))
+
+    def unpack(self, values: Iterable[bytes]) -> pl.DataFrame:
+        return self._unpack(values).drop("first")
+
+    def unpack_logs(self, keys: Sequence[str], logs: Sequence[list[bytes]]) -> pl.DataFrame:
+        """The rows of several logs, each beside its key."""
+        rows = self._unpack(chain.from_iterable(logs))
+        owner = np.repeat(np.arange(len(logs)), list(map(len, logs)))
+        key = pl.Series(self.key[0], keys, pl.String).gather(owner)
+        return rows.with_columns(key.gather(rows["first"].cum_sum() - 1)).drop("first")
+
+    def _unpack(self, values: Iterable[bytes]) -> pl.DataFrame:
+        schema = {"first": pl.Int64, **self.columns}
+        if not (text := b"".join(values)):
+            return pl.DataFrame(schema=schema)
+        rows = pl.read_csv(
+            text,
+            schema=schema,
+            has_header=False,
+            separator=FIELD,
+            eol_char=ROW,
+            quote_char=None,
+            empty_string_is_null=False,
+        )
+        return rows.with_columns(pl.col("first").fill_null(0))
+
+    def _pack(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[bytes]]:
+        first = rows.select(pl.any_horizontal(pl.col(key).ne_missing(pl.col(key).shift()) for key in self.key))
+        text = BytesIO()
+        rows.select(pl.when(first.to_series()).then(pl.lit(VALUE + "1")).alias("first"), *self.columns).write_csv(
+            text, include_header=False, separator=FIELD, line_terminator=ROW, quote_style="never"
+        )
+        return rows.select(self.key).filter(first.to_series()), text.getvalue().split(VALUE.encode())[1:]
+
+    def _fields(self, keys: pl.DataFrame) -> tuple[pl.Series, dict[str, list[bytes]]]:
+        """The fields of each hash, and the row of `keys` that each stands for."""
+        name = pl.lit(self.shard("")) + pl.col(self.key[0]) if self.sharded else pl.lit(self.name)
+        field = pl.concat_str(self.key[self.sharded :], separator=FIELD).cast(pl.Binary)
+        if keys.is_empty():
+            return pl.Series(dtype=pl.UInt32), {}
+        hashes = keys.select(name=name, field=field).with_row_index().partition_by("name")
+        order = pl.concat([part["index"] for part in hashes])
+        return order, {part["name"][0]: part["field"].to_list() for part in hashes}
