@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import signal
+import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
@@ -26,6 +27,8 @@ def run(name: str, *tasks: Task) -> None:
     # A batch is some 100,000 short-lived objects without cycles, which the usual thresholds would keep scanning.
     gc.freeze()
     gc.set_threshold(500_000)
+    # Polars gives up the GIL in each of a batch's many calls, and would wait 5 ms each time to get it back.
+    sys.setswitchinterval(0.0002)
     with tempfile.TemporaryDirectory() as datadir:  # Faust insists on one, though we keep no tables in it
         asyncio.run(_run(name, datadir, tasks))
 

@@ -14,7 +14,8 @@ from streams.kafka.app import keep_trying
 from streams.kafka.batch import Batch, Job, Work
 from streams.kafka.cluster import Cluster, Publisher
 
-BATCH_RECORDS = 50_000
+import os
+BATCH_RECORDS = int(os.environ.get("B",50_000))
 BATCH_BYTES = 32 * 2**20
 POLL_MS = 200
 

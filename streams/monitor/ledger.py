@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from streams.monitor import episodes, figures, pairing, raters, rules, tallies, window
 from streams.monitor.events import HOUR, RESPONSE, SCHEMA
 from streams.monitor.programme import Programme
-from streams.monitor.runs import running, starts
+from streams.monitor.runs import ends, running, starts
 from streams.monitor.state import CANDIDATES, EVENTS, SCOPES, Head, read_head
-from streams.monitor.tallies import SCOPE, SUMS
+from streams.monitor.tallies import ALL, SCOPE, SUMS
 from streams.store.interface import ConflictError, Store, Writes
 
 col = pl.col
@@ -74,7 +74,7 @@ class Ledger:
         versions = pairing.resolve(merged, interval, programme)
 
         responses = pairing.signed(versions.responses).with_columns(interval=interval)
-        deltas = self._tally(responses, writes)
+        steps = self._tally(responses, writes)
         reads = raters.changes(pairing.signed(versions.reads))
         verdicts = [
             rules.rater_bias(raters.advance_windows(store, writes, reads, programme.rolling_reads), programme),
@@ -82,30 +82,30 @@ class Ledger:
         ]
         first, last = ((time - 1) // self._interval + 1 for time in (before, newest))
         if last > first:
-            verdicts.append(self._judge_intervals(deltas.filter(col("interval") < last), first))
+            verdicts.append(self._judge_intervals(steps.filter(col("interval") < last), first))
         episodes.record(store, writes, pl.concat(verdicts).with_columns(moment))
 
         hours = window.log(writes, responses, head.hours, newest, programme) if self.timed else []
         return replace(head, duplicates=head.duplicates + duplicates, newest=newest, hours=hours)
 
     def _tally(self, responses: pl.DataFrame, writes: Writes) -> pl.DataFrame:
-        """Add signed responses to their candidates and scopes. Returns each scope's change in each interval."""
+        """Add signed responses to their candidates and scopes. Returns the steps that this takes."""
         paired, people = tallies.pairs(responses)
-        deltas, sums = tallies.tally(responses, paired, CANDIDATES.read(self.store, people), self.programme)
+        tally = tallies.tally(responses, paired, CANDIDATES.read(self.store, people), self.programme)
+        sums = tally.candidates
         CANDIDATES.write(writes, sums.with_columns(people["candidate"].gather(sums["person"])))
-        CANDIDATES.delete(writes, people.join(sums, on="person", how="anti"))
-        stored = SCOPES.read(self.store, deltas.select(SCOPE).unique())
-        SCOPES.write(writes, tallies.add([stored, deltas], list(SCOPE)))
-        return deltas
+        CANDIDATES.delete(writes, people.filter(~col("person").is_in(sums["person"].implode())))
+        stored = SCOPES.read(self.store, tally.totals.select(SCOPE))
+        SCOPES.write(writes, tallies.add([stored, tally.totals], SCOPE))
+        return tally.steps
 
-    def _judge_intervals(self, deltas: pl.DataFrame, first: int) -> pl.DataFrame:
+    def _judge_intervals(self, steps: pl.DataFrame, first: int) -> pl.DataFrame:
         """The verdicts on scopes at the end of each interval that this batch completes."""
         _, (values,) = self.store.snapshot([SCOPES.name])
         stored = SCOPES.unpack(values).with_columns(interval=pl.lit(first, pl.Int64))
-        judged = figures.ADMINISTRATION | figures.ITEM | figures.GROUP
-        steps = tallies.add([stored.filter(judged), deltas.filter(judged)], [*SCOPE, "interval"])
-        steps = steps.sort(*SCOPE, "interval").with_columns(
-            start=starts(*SCOPE), moment=col("interval") * self._interval
-        )
-        totals = steps.with_columns(running(name, col("start")) for name in SUMS)
+        steps = steps.with_columns(administration=pl.when(col("dimension") == ALL).then("administration").otherwise(pl.lit(ALL)))
+        rows = pl.concat([stored, steps], how="diagonal").filter(figures.ADMINISTRATION | figures.ITEM | figures.GROUP)
+        rows = rows.with_columns(col(SUMS).fill_null(0), scope=pl.struct(SCOPE).hash()).sort("scope", "interval")
+        rows = rows.with_columns(start=starts("scope"), moment=col("interval") * self._interval)
+        totals = rows.with_columns(running(name, col("start")) for name in SUMS).filter(ends("scope", "interval"))
         return rules.scopes(figures.of_scopes(totals, self.programme), self.programme)

@@ -106,10 +106,10 @@ def _versions(events: pl.DataFrame, interval: pl.Expr) -> tuple[pl.DataFrame, pl
     first = starts("id")
     opens = starts("moment") & (~col("quiet") | starts(interval) | (col("moment").shift() == STORED))
     order = order.with_columns(opens=first | opens)
-    if order.height**2 > _VERSION_ROWS:
-        order = order.with_columns(
-            opens=col("opens") & (col("opens").cum_sum().over("id") <= 2 + _VERSION_ROWS // pl.len().over("id"))
-        )
+    size = col("id").rle().struct.field("len")
+    if order.select(size.max()).item() ** 2 > _VERSION_ROWS:
+        allowed = 2 + _VERSION_ROWS // pl.len().over("id")
+        order = order.with_columns(opens=col("opens") & (col("opens").cum_sum().over("id") <= allowed))
     order = order.with_columns(version=col("opens").cum_sum() - 1)
     opened = order.filter("opens")
     versions = events.select("id", *RESPONSE)[opened["at"]].with_columns(
@@ -117,7 +117,7 @@ def _versions(events: pl.DataFrame, interval: pl.Expr) -> tuple[pl.DataFrame, pl
             "version", "moment", until=pl.when(col("id") == col("id").shift(-1)).then(col("moment").shift(-1))
         )
     )
-    spans = order.select("at", version=pl.int_ranges("version", col("version").max().over("id") + 1, dtype=pl.UInt32))
+    spans = order.select("at", version=pl.int_ranges("version", pl.when(ends("id")).then("version").backward_fill() + 1, dtype=pl.UInt32))
     spans = spans.explode("version").sort("version", "at")
     return versions, events.select(*READ, "moment", "contested")[spans["at"]].with_columns(spans["version"])
 

@@ -44,7 +44,7 @@ def advance_items(store: Store, writes: Writes, changed: pl.DataFrame) -> pl.Dat
 
 def advance_windows(store: Store, writes: Writes, changed: pl.DataFrame, size: int) -> pl.DataFrame:
     """Move each rater's window over the changes. Returns `rolling_n` and `rolling_diff` after every read."""
-    changed = changed.filter(col("n") != 0).with_columns(col("diff") * col("sign"))
+    changed = changed.filter(col("n") != 0).select("rater", "moment", "id", "time", "place", "sign", col("diff") * col("sign"))
     changed = _net(changed, "moment", "id").sort("rater", "moment", "id", "sign")
     SERIES.append(writes, changed)
     stored = RATERS.read(store, changed.select("rater").unique())

@@ -4,6 +4,9 @@ A *scope* is an administration, an item and a group, any of which may be ALL. In
 tallied twice: `against` the engine, and against H2.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import polars as pl
 
 from streams.monitor import groups
@@ -44,84 +47,87 @@ _COVERAGE_TERMS = {
 SUMS = (*_pair_terms(pl.lit(0)), *_CANDIDATE_TERMS, *_TRUE_TERMS, *_COVERAGE_TERMS)
 
 
+@dataclass(frozen=True)
+class Tally:
+    """What a batch of signed responses comes to."""
+
+    totals: pl.DataFrame  # added to each scope
+    steps: pl.DataFrame  # added in each interval to each administration, its items and its groups
+    candidates: pl.DataFrame  # the new sums of each `person`
+
+
 def pairs(responses: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A row for each H1 score `x` and the score `y` that it is tallied against; and their candidates."""
     scored = responses.filter(col("h1").is_not_null() & (col("machine").is_not_null() | col("h2").is_not_null()))
     scored = scored.with_columns(person=pl.concat_str(CANDIDATE, separator="\0").rank("dense") - 1)
     paired = pl.concat(
-        scored.drop_nulls(other).select(
+        scored.select(
             "interval", "sign", "person", "administration", "item", "groups", against=pl.lit(against), x="h1", y=other
-        )
+        ).drop_nulls("y")
         for against, other in ((ENGINE, "machine"), (H2, "h2"))
     )
     return paired, scored.select("person", *CANDIDATE).unique("person").sort("person")
 
 
-def tally(
-    responses: pl.DataFrame, paired: pl.DataFrame, candidates: pl.DataFrame, programme: Programme
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """What signed responses add to each scope in each interval, and their candidates' new sums.
-
-    `paired` holds their `pairs`, and `candidates` the stored sums of the candidates in those; both
-    number the candidates as `person`.
-    """
+def tally(responses: pl.DataFrame, paired: pl.DataFrame, candidates: pl.DataFrame, programme: Programme) -> Tally:
+    """`paired` holds the responses' `pairs`, and `candidates` the stored sums of the people in those."""
     low, high, step = programme.points()
-    cell = ["interval", "against", "administration", "item", "groups"]
-    responses = responses.with_columns(against=pl.lit(ENGINE))
-    cells = pl.concat(
-        [
-            _sum(paired.with_columns(p=nearest_point(_y, low, high, step)), cell, _pair_terms(step)),
-            _sum(responses.drop_nulls(["reads", "machine"]), cell, _TRUE_TERMS),
-            _sum(responses, cell, _COVERAGE_TERMS),
-        ],
-        how="diagonal",
-    )
-    by_item = pl.concat([_everyone(cells), groups.explode(cells)], how="diagonal")
-    scopes = pl.concat([by_item, by_item.with_columns(item=pl.lit(ALL))])
-    moves, candidates = _candidates(paired, candidates)
-    scopes = pl.concat([scopes, moves], how="diagonal")
+    cell = ["against", "administration", "item", "groups"]
+    rounded = paired.with_columns(p=nearest_point(_y, low, high, step))
+    moments = add([rounded.select(*cell, "interval", **_signed(_pair_terms(step)))], [*cell, "interval"])
+    means, candidates = _means(paired, candidates)
+    steps = pl.concat([_scopes(moments), means], how="diagonal")
+
+    reads = pl.when(col("machine").is_not_null()).then(col("reads", "total", "squares"))
+    engine = responses.with_columns(reads, against=pl.lit(ENGINE))
+    others = add([engine.select(*cell, **_signed(_TRUE_TERMS | _COVERAGE_TERMS))], cell)
+    cells = add([add([moments], cell), others], cell)
+    within = add([_scopes(cells), add([means], SCOPE)], SCOPE)
     # A group's items matter only over all administrations, for its mean_item_qwk.
-    kept = scopes.filter((col("item") == ALL) | (col("dimension") == ALL))
-    return add([kept, scopes.with_columns(administration=pl.lit(ALL))], ["interval", *SCOPE]), candidates
+    overall = pl.concat([within, groups.explode(cells)], how="diagonal").with_columns(administration=pl.lit(ALL))
+    return Tally(pl.concat([within, add([overall], SCOPE)]), steps, candidates)
 
 
-def add(parts: list[pl.DataFrame], by: list[str]) -> pl.DataFrame:
-    return pl.concat(parts, how="diagonal").group_by(by).agg(col(SUMS).sum())
+def add(parts: Sequence[pl.DataFrame], by: Sequence[str]) -> pl.DataFrame:
+    """Sum the rows that agree in `by`. Grouping by one 64-bit hash is several times quicker than by the texts."""
+    rows = pl.concat(parts, how="diagonal_relaxed", rechunk=True)
+    sums = [name for name in SUMS if name in rows.columns]
+    return rows.group_by(key=pl.struct(by).hash()).agg(col(by).first(), col(sums).sum().cast(pl.Int128)).drop("key")
 
 
-def _candidates(paired: pl.DataFrame, stored: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A candidate counts by their means, so each change takes back the old means and adds the new."""
-    changes = paired.select(
-        "person",
-        "interval",
-        "administration",
-        "against",
-        "item",
-        "groups",
-        n="sign",
-        x=_x * col("sign"),
-        y=_y * col("sign"),
+def _scopes(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each row three times or more: for its item, for its administration, and for each of its groups there."""
+    whole = rows.with_columns(item=pl.lit(ALL))
+    return pl.concat([_everyone(rows), _everyone(whole), groups.explode(whole)], how="diagonal")
+
+
+def _means(paired: pl.DataFrame, stored: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A candidate counts by their means, so each pair takes back the old means and adds the new."""
+    sign = col("sign")
+    changes = paired.select("person", "administration", "against", "item", "groups", "interval", n=sign, x=_x * sign, y=_y * sign)
+    rows = pl.concat([stored.drop("candidate"), _scopes(changes)], how="diagonal", rechunk=True)
+    sums = rows.select("person", "interval", "n", "x", "y", scope=pl.struct(SCOPE).hash()).with_row_index("row")
+    own = sums.sort("person", "scope", "interval").with_columns(start=starts("person", "scope"))
+    after = own.with_columns(running(name, col("start")) for name in "nxy")
+    present = after.filter(col("start").shift(-1, fill_value=True) & (_n > 0))
+    present = rows.select("person", *SCOPE)[present["row"]].hstack(present.select("n", "x", "y"))
+
+    moved = own["interval"].is_not_null()
+    after = after.filter(moved)
+    before = after.select("n", "x", "y") - own.select("n", "x", "y").filter(moved)
+    new, old = (
+        after.select("scope", "interval", "row").hstack(side.select(**_CANDIDATE_TERMS))
+        .group_by("scope", "interval", maintain_order=True)
+        .agg(col("row").first(), col(_CANDIDATE_TERMS).sum().cast(pl.Int128))
+        for side in (after, before)
     )
-    whole = changes.with_columns(item=pl.lit(ALL))
-    rows = pl.concat(
-        [stored.drop("candidate"), _everyone(changes), _everyone(whole), groups.explode(whole)], how="diagonal"
-    )
-    rows = rows.with_columns(scope=pl.struct(WITHIN).hash()).sort("person", "scope", "interval")
-    rows = rows.with_columns(opens=starts("person", "scope"))
-    after = rows.with_columns(running(name, col("opens")) for name in "nxy")
-    moved = col("interval").is_not_null()
-    before = after.with_columns(col(name) - rows[name] for name in "nxy")
-    signed = pl.concat(
-        sums.filter(moved & (_n > 0)).with_columns(sign=pl.lit(sign)) for sums, sign in ((before, -1), (after, 1))
-    )
-    present = after.filter(col("opens").shift(-1, fill_value=True) & (_n > 0))
-    return _sum(signed, ["interval", *SCOPE], _CANDIDATE_TERMS), present
+    steps = new.select(list(_CANDIDATE_TERMS)) - old.select(list(_CANDIDATE_TERMS))
+    return rows.select(*SCOPE, "interval")[new["row"]].hstack(steps), present
 
 
 def _everyone(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.drop("groups").with_columns(dimension=pl.lit(ALL), group=pl.lit(ALL))
 
 
-def _sum(rows: pl.DataFrame, by: list[str], terms: dict[str, pl.Expr]) -> pl.DataFrame:
-    signed = rows.select(*by, **{name: term * col("sign").cast(pl.Int128) for name, term in terms.items()})
-    return signed.group_by(by).sum()
+def _signed(terms: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
+    return {name: term * col("sign") for name, term in terms.items()}

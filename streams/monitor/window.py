@@ -12,13 +12,15 @@ from streams.monitor.programme import Programme
 from streams.monitor.state import CANDIDATES, WINDOW, Head
 from streams.store.interface import Store, Writes
 
+_PART = 30_000
+
 col = pl.col
 
 
 def log(writes: Writes, responses: pl.DataFrame, hours: list[int], newest: int, programme: Programme) -> list[int]:
     """Log the signed responses that are in the window, and drop the hours that have left it."""
     edge = _edge(newest, programme)
-    paired = col("h1").is_not_null() & (col("machine").is_not_null() | col("h2").is_not_null())
+    paired = col("reads").is_not_null() & (col("machine").is_not_null() | col("h2").is_not_null())
     inside = responses.filter(paired & (col("time") > edge)).with_columns(hour=col("time") // HOUR)
     WINDOW.append(writes, inside.sort("hour"))
     writes.drops += [WINDOW.shard(hour) for hour in hours if hour < edge // HOUR]
@@ -32,8 +34,13 @@ def tally(store: Store, head: Head, programme: Programme) -> pl.DataFrame:
     responses = responses.filter(col("time") > _edge(head.newest or 0, programme)).with_columns(
         interval=pl.lit(0, pl.Int64), h1_code=pl.lit(""), machine_code=pl.lit("")
     )
-    paired, people = tallies.pairs(responses)
-    return tallies.tally(responses, paired, people.clear().hstack(CANDIDATES.empty()), programme)[0]
+    # A part at a time, to bound the memory. A candidate's responses must stay together.
+    share = col("candidate").hash() % (responses.height // _PART + 1)
+    totals = []
+    for part in responses.with_columns(share=share).partition_by("share") or [responses]:
+        paired, people = tallies.pairs(part)
+        totals.append(tallies.tally(part, paired, people.clear().hstack(CANDIDATES.empty()), programme).totals)
+    return tallies.add(totals, tallies.SCOPE)
 
 
 def _edge(newest: int, programme: Programme) -> int:

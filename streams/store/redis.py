@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any, cast
 
+import hiredis
 import redis
 from redis.backoff import NoBackoff
 from redis.exceptions import LockError
@@ -17,11 +18,18 @@ TURN_SECONDS = 5  # how long a dead or paused worker can keep the others waiting
 TIMEOUT_SECONDS = 10
 
 
+class _Packer:
+    """redis-py's own packer looks at every argument in Python first, and a commit has some 100,000."""
+
+    def pack(self, name: str | bytes, *arguments: bytes | str | float) -> list[bytes]:
+        return [hiredis.pack_command((*name.split(), *arguments))]
+
+
 class RedisStore:
     def __init__(self, url: str, namespace: str) -> None:
         try:
             # No retries here: after a timeout only the head can tell whether a commit was applied.
-            self._redis = redis.Redis.from_url(url, socket_timeout=TIMEOUT_SECONDS, retry=Retry(NoBackoff(), 0))
+            self._redis = redis.Redis.from_url(url, command_packer=_Packer(), socket_timeout=TIMEOUT_SECONDS, retry=Retry(NoBackoff(), 0))
         except ValueError:
             raise InputError("--redis: expected a URL such as redis://127.0.0.1:6379") from None
         server = self._redis.get_connection_kwargs()
