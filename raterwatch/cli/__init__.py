@@ -15,6 +15,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.CRITICAL)
     for package in ("raterwatch", "scorers", "streams"):  # the clients' own logs repeat each outage many times over
         logging.getLogger(package).setLevel(logging.INFO)
+    # Polars' allocator reads this once, at import. With one arena, threads reuse what the others have freed.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1")
     try:
         import_module(f"raterwatch.cli.{args.command}").run(args)
         sys.stdout.flush()

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 import polars as pl
 
 from streams.kafka.app import Task, every
+from streams.kafka.loop import BATCH_RECORDS
 from streams.monitor import snapshot
 from streams.monitor.ledger import Ledger
 from streams.monitor.snapshot import Snapshot
@@ -25,10 +26,15 @@ class Board:
 
     def timers(self) -> list[Task]:
         return [
-            every(0.1, lambda: asyncio.to_thread(self.judge), share=0.1),
-            every(1, lambda: asyncio.to_thread(self.roll), share=0.05),
+            every(0.1, lambda: asyncio.to_thread(self.judge), share=lambda: 0.02 if self._behind else 0.25),
+            every(1, lambda: asyncio.to_thread(self.roll), share=lambda: 0.01 if self._behind else 0.05),
             every(1, self._measure_lag),
         ]
+
+    @property
+    def _behind(self) -> bool:
+        """In a backlog the figures are old anyway, and the time is better spent on catching up."""
+        return (self.lag or 0) > BATCH_RECORDS
 
     def judge(self) -> Snapshot:
         asked = time.time()

@@ -1,8 +1,10 @@
 """A worker process: a Faust app whose services run until a signal, or until one of them ends."""
 
 import asyncio
+import ctypes
 import gc
 import logging
+import platform
 import signal
 import sys
 import tempfile
@@ -18,17 +20,14 @@ from streams.errors import UnavailableError
 Task = Callable[[asyncio.Event], Awaitable[None]]
 
 RETRY_SECONDS = 1
+_M_ARENA_MAX = -8
 
 log = logging.getLogger(__name__)
 
 
 def run(name: str, *tasks: Task) -> None:
     """Raises the error of a task that fails, after the others have stopped."""
-    # A batch is some 100,000 short-lived objects without cycles, which the usual thresholds would keep scanning.
-    gc.freeze()
-    gc.set_threshold(500_000)
-    # Polars gives up the GIL in each of a batch's many calls, and would wait 5 ms each time to get it back.
-    sys.setswitchinterval(0.0002)
+    _tune_for_batches()
     with tempfile.TemporaryDirectory() as datadir:  # Faust insists on one, though we keep no tables in it
         asyncio.run(_run(name, datadir, tasks))
 
@@ -38,7 +37,7 @@ async def pause(stop: asyncio.Event, seconds: float) -> None:
         await asyncio.wait_for(stop.wait(), seconds)
 
 
-def every(seconds: float, action: Callable[[], Awaitable[object]], share: float = 1) -> Task:
+def every(seconds: float, action: Callable[[], Awaitable[object]], share: Callable[[], float] = lambda: 1) -> Task:
     """A timer that rides out outages, and slows down so as to take at most a `share` of the time."""
 
     async def repeat(stop: asyncio.Event) -> None:
@@ -49,7 +48,10 @@ def every(seconds: float, action: Callable[[], Awaitable[object]], share: float 
             except UnavailableError as error:  # the batch loop reports outages
                 log.debug("%s", error)
                 start = time.monotonic()
-            await pause(stop, max(seconds, (time.monotonic() - start) * (1 / share - 1)))
+            took = time.monotonic() - start
+            await pause(stop, seconds)
+            while not stop.is_set() and took > share() * (time.monotonic() - start):
+                await pause(stop, seconds)
 
     return repeat
 
@@ -66,6 +68,17 @@ async def keep_trying(task: Task, stop: asyncio.Event) -> None:
             said, last = str(error), time.monotonic()
         await pause(stop, RETRY_SECONDS)
     return None
+
+
+def _tune_for_batches() -> None:
+    # A batch is some 100,000 short-lived objects without cycles, which the usual thresholds would keep scanning.
+    gc.freeze()
+    gc.set_threshold(500_000)
+    # Polars gives up the GIL in each of a batch's many calls, and would wait 5 ms each time to get it back.
+    sys.setswitchinterval(0.0002)
+    # glibc would keep a batch's peak memory for each thread that ever ran one.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 async def _run(name: str, datadir: str, tasks: tuple[Task, ...]) -> None:

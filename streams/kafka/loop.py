@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from contextlib import closing, suppress
 from operator import attrgetter
 
@@ -14,8 +14,7 @@ from streams.kafka.app import keep_trying
 from streams.kafka.batch import Batch, Job, Work
 from streams.kafka.cluster import Cluster, Publisher
 
-import os
-BATCH_RECORDS = int(os.environ.get("B",50_000))
+BATCH_RECORDS = 35_000
 BATCH_BYTES = 32 * 2**20
 POLL_MS = 200
 
@@ -91,6 +90,7 @@ class BatchLoop(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _read(self, publisher: Publisher, stop: asyncio.Event) -> None:
         """Fetch and prepare each batch while the one before it commits."""
         finishing = asyncio.create_task(asyncio.sleep(0, True))
+        self._noting = asyncio.create_task(asyncio.sleep(0))
         try:
             while not stop.is_set():
                 batch = await self._fetch()
@@ -102,20 +102,26 @@ class BatchLoop(ConsumerRebalanceListener):  # type: ignore[misc]
                     finishing = asyncio.create_task(self._finish(batch, work, publisher))
                 if not work or not self._placed():
                     await finishing
+                    await self._noting
                     await self._place()
         finally:
             await finishing
+            await self._noting
 
     async def _finish(self, batch: Batch, work: Work, publisher: Publisher) -> bool:
         if work.publish:
             await asyncio.to_thread(publisher.publish, work.publish)
         if not await asyncio.to_thread(work.commit):
             return False
-        # If this fails, as it may in a rebalance, the batch is at worst read again.
-        with suppress(KafkaError, TimeoutError):
-            offsets = {TopicPartition(self._topic, number): span.stop for number, span in batch.spans.items()}
-            await asyncio.wait_for(self._consumer.commit(offsets), 5)
+        self._noting = asyncio.create_task(self._note(batch.spans, after=self._noting))
         return True
+
+    async def _note(self, spans: dict[int, range], after: Awaitable[None]) -> None:
+        """Tell the consumer group. If this fails, as it may in a rebalance, the batch is at worst read again."""
+        await after
+        with suppress(KafkaError, TimeoutError):
+            offsets = {TopicPartition(self._topic, number): span.stop for number, span in spans.items()}
+            await asyncio.wait_for(self._consumer.commit(offsets), 5)
 
     def _placed(self) -> bool:
         return all(each.partition in self._next for each in self._consumer.assignment())

@@ -21,12 +21,11 @@ def decode_each(records: Sequence[Record], decode: Callable[[Record], T], blank:
     decoded: list[T] = []
     problems = pl.repeat(None, len(records), dtype=pl.String, eager=True).alias("problem")
     reasons = {}
-    rest = map(decode, records)
-    while len(decoded) < len(records):
+    for record in records:
         try:
-            decoded.extend(rest)  # keeps what it had before an error, and `rest` resumes after it
+            decoded.append(decode(record))
         except (*JSON_ERRORS, InputError) as error:
-            reasons[len(decoded)] = _reason(error, records[len(decoded)])
+            reasons[len(decoded)] = _reason(error, record)
             decoded.append(blank)
     return decoded, problems.scatter(list(reasons), list(reasons.values())) if reasons else problems
 
@@ -39,7 +38,7 @@ def columns(records: Sequence[Record], keys: Sequence[str], nested: Sequence[str
     for i, key in enumerate(keys):
         values = map(attrgetter(f"f{i}"), objects)
         if key in nested:
-            table[key] = pl.Series([str(raw, "utf-8", "replace") for raw in values], dtype=pl.String)
+            table[key] = pl.Series([str(raw, "utf-8", "replace") if raw else "" for raw in values], dtype=pl.String)
         else:
             table[key] = pl.Series(list(values), dtype=pl.String, strict=False)
     return pl.DataFrame(table, height=len(records)), problem

@@ -25,28 +25,34 @@ def of_scopes(tallies: pl.DataFrame, programme: Programme) -> pl.DataFrame:
     smd = RESPONSES.smd(programme.smd_denominator)
     if programme.smd_denominator == "human":  # between two humans, neither SD is the one
         smd = pl.when(col("against") == H2).then(RESPONSES.smd("pooled")).otherwise(smd)
-    figures = tallies.select(
-        *SCOPE,
-        "moment",
-        col("n", *COVERAGE).cast(pl.Int64),
-        human_mean=RESPONSES.mean("x"),
-        human_sd=RESPONSES.sd("x"),
-        machine_mean=RESPONSES.mean("y"),
-        machine_sd=RESPONSES.sd("y"),
-        mean_diff=RESPONSES.mean_diff,
-        sd_ratio=RESPONSES.sd_ratio,
-        smd=smd,
-        rmse=RESPONSES.rmse,
-        r=RESPONSES.r,
-        qwk=agreement.qwk(),
-        exact=agreement.exact(),
-        adjacent=agreement.adjacent(),
-        prmse=prmse(),
-        candidates=CANDIDATES.n.cast(pl.Int64),
-        candidate_r=CANDIDATES.r,
-        point=CANDIDATES.mean_diff,
-        point_sd=CANDIDATES.sd_diff,
-    ).sort("moment", maintain_order=True)
+    figures = (
+        tallies.lazy()
+        .select(
+            *SCOPE,
+            "moment",
+            col("n").cast(pl.Int64),
+            human_mean=RESPONSES.mean("x"),
+            human_sd=RESPONSES.sd("x"),
+            machine_mean=RESPONSES.mean("y"),
+            machine_sd=RESPONSES.sd("y"),
+            mean_diff=RESPONSES.mean_diff,
+            sd_ratio=RESPONSES.sd_ratio,
+            smd=smd,
+            rmse=RESPONSES.rmse,
+            r=RESPONSES.r,
+            qwk=agreement.qwk(),
+            exact=agreement.exact(),
+            adjacent=agreement.adjacent(),
+            candidates=CANDIDATES.n.cast(pl.Int64),
+            candidate_r=CANDIDATES.r,
+            point=CANDIDATES.mean_diff,
+            point_sd=CANDIDATES.sd_diff,
+        )
+        .collect(engine="in-memory")
+    )  # lazily, so that the terms that figures share are worked out once
+    if "true_n" in tallies.columns:  # the history's tallies have only what rules read
+        figures = figures.hstack(tallies.select(col(COVERAGE).cast(pl.Int64), prmse=prmse()))
+    figures = figures.sort("moment", maintain_order=True)
     for over in "item", "administration":
         figures = _with_mean_qwk(figures, over)
     return figures

@@ -1,6 +1,7 @@
 """The write side: one batch of events becomes one commit."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import msgspec
@@ -12,7 +13,7 @@ from streams.monitor.events import HOUR, RESPONSE, SCHEMA
 from streams.monitor.programme import Programme
 from streams.monitor.runs import ends, running, starts
 from streams.monitor.state import CANDIDATES, EVENTS, SCOPES, Head, read_head
-from streams.monitor.tallies import ALL, SCOPE, SUMS
+from streams.monitor.tallies import ALL, CANDIDATE, SCOPE, STEP_SUMS
 from streams.store.interface import ConflictError, Store, Writes
 
 col = pl.col
@@ -70,30 +71,35 @@ class Ledger:
         events = events.select(*SCHEMA).with_columns(id=order.rank("dense"))
         stored = EVENTS.read(store, events.select("id", *RESPONSE).unique("id"))
         merged, duplicates = pairing.merge(stored, events)
-        EVENTS.write(writes, merged.filter(~col("spare")))
         versions = pairing.resolve(merged, interval, programme)
 
-        responses = pairing.signed(versions.responses).with_columns(interval=interval)
-        steps = self._tally(responses, writes)
-        reads = raters.changes(pairing.signed(versions.reads))
-        verdicts = [
-            rules.rater_bias(raters.advance_windows(store, writes, reads, programme.rolling_reads), programme),
-            rules.rater_item_bias(raters.advance_items(store, writes, reads), programme),
-        ]
-        first, last = ((time - 1) // self._interval + 1 for time in (before, newest))
-        if last > first:
-            verdicts.append(self._judge_intervals(steps.filter(col("interval") < last), first))
-        episodes.record(store, writes, pl.concat(verdicts).with_columns(moment))
-
-        hours = window.log(writes, responses, head.hours, newest, programme) if self.timed else []
+        # The two halves write different tables. Side by side, one computes while the other waits for the store.
+        with ThreadPoolExecutor(1) as aside:
+            rater_verdicts = aside.submit(self._count_reads, merged, versions.reads, writes)
+            responses = pairing.signed(
+                versions.responses.select("moment", "until", "time", *tallies.INPUTS)
+            ).with_columns(interval=interval)
+            steps = self._tally(responses, writes)
+            first, last = ((time - 1) // self._interval + 1 for time in (before, newest))
+            verdicts = [self._judge_intervals(steps.filter(col("interval") < last), first)] if last > first else []
+            hours = window.log(writes, responses, head.hours, newest, programme) if self.timed else []
+        episodes.record(store, writes, pl.concat(verdicts + rater_verdicts.result()).with_columns(moment))
         return replace(head, duplicates=head.duplicates + duplicates, newest=newest, hours=hours)
+
+    def _count_reads(self, merged: pl.DataFrame, reads: pl.DataFrame, writes: Writes) -> list[pl.DataFrame]:
+        """Keep the events, and add the reads to their raters. Returns the verdicts after each read."""
+        EVENTS.write(writes, merged.filter(~col("spare")))
+        changes = raters.changes(pairing.signed(reads))
+        windows = raters.advance_windows(self.store, writes, changes, self.programme.rolling_reads)
+        items = raters.advance_items(self.store, writes, changes)
+        return [rules.rater_bias(windows, self.programme), rules.rater_item_bias(items, self.programme)]
 
     def _tally(self, responses: pl.DataFrame, writes: Writes) -> pl.DataFrame:
         """Add signed responses to their candidates and scopes. Returns the steps that this takes."""
         paired, people = tallies.pairs(responses)
         tally = tallies.tally(responses, paired, CANDIDATES.read(self.store, people), self.programme)
         sums = tally.candidates
-        CANDIDATES.write(writes, sums.with_columns(people["candidate"].gather(sums["person"])))
+        CANDIDATES.write(writes, sums.with_columns(people.select(CANDIDATE)[sums["person"]]))
         CANDIDATES.delete(writes, people.filter(~col("person").is_in(sums["person"].implode())))
         stored = SCOPES.read(self.store, tally.totals.select(SCOPE))
         SCOPES.write(writes, tallies.add([stored, tally.totals], SCOPE))
@@ -102,10 +108,11 @@ class Ledger:
     def _judge_intervals(self, steps: pl.DataFrame, first: int) -> pl.DataFrame:
         """The verdicts on scopes at the end of each interval that this batch completes."""
         _, (values,) = self.store.snapshot([SCOPES.name])
-        stored = SCOPES.unpack(values).with_columns(interval=pl.lit(first, pl.Int64))
-        steps = steps.with_columns(administration=pl.when(col("dimension") == ALL).then("administration").otherwise(pl.lit(ALL)))
-        rows = pl.concat([stored, steps], how="diagonal").filter(figures.ADMINISTRATION | figures.ITEM | figures.GROUP)
-        rows = rows.with_columns(col(SUMS).fill_null(0), scope=pl.struct(SCOPE).hash()).sort("scope", "interval")
-        rows = rows.with_columns(start=starts("scope"), moment=col("interval") * self._interval)
-        totals = rows.with_columns(running(name, col("start")) for name in SUMS).filter(ends("scope", "interval"))
+        stored = SCOPES.unpack(values).filter(figures.ADMINISTRATION | figures.ITEM | figures.GROUP)
+        over_all = pl.when(col("dimension") == ALL).then("administration").otherwise(pl.lit(ALL))
+        parts = stored.with_columns(interval=pl.lit(first)), steps.with_columns(administration=over_all)
+        rows = pl.concat((part.select(*SCOPE, "interval", *STEP_SUMS) for part in parts), how="vertical_relaxed")
+        rows = rows.with_columns(scope=pl.struct(SCOPE).hash()).sort("scope", "interval").fill_null(0)
+        totals = running(rows.with_columns(start=starts("scope")), *STEP_SUMS).filter(ends("scope", "interval"))
+        totals = totals.with_columns(moment=col("interval").cast(pl.Int64) * self._interval)
         return rules.scopes(figures.of_scopes(totals, self.programme), self.programme)

@@ -117,7 +117,9 @@ def _versions(events: pl.DataFrame, interval: pl.Expr) -> tuple[pl.DataFrame, pl
             "version", "moment", until=pl.when(col("id") == col("id").shift(-1)).then(col("moment").shift(-1))
         )
     )
-    spans = order.select("at", version=pl.int_ranges("version", pl.when(ends("id")).then("version").backward_fill() + 1, dtype=pl.UInt32))
+    spans = order.select(
+        "at", version=pl.int_ranges("version", pl.when(ends("id")).then("version").backward_fill() + 1, dtype=pl.UInt32)
+    )
     spans = spans.explode("version").sort("version", "at")
     return versions, events.select(*READ, "moment", "contested")[spans["at"]].with_columns(spans["version"])
 

@@ -37,14 +37,16 @@ def advance_items(store: Store, writes: Writes, changed: pl.DataFrame) -> pl.Dat
     stored = RATER_ITEMS.read(store, changed.select(key).unique())
     rows = pl.concat([stored, changed.select(*key, "moment", "id", *RATER_SUMS)], how="diagonal")
     rows = rows.sort(pl.struct(key).hash(), maintain_order=True).with_columns(start=starts(*key), paired=col("n") != 0)
-    rows = rows.with_columns(running(name, col("start")) for name in RATER_SUMS)
+    rows = running(rows, *RATER_SUMS)
     RATER_ITEMS.write(writes, rows.filter(ends(*key)))
     return rows.filter(col("paired") & col("moment").is_not_null()).filter(ends(*key, "moment", "id"))
 
 
 def advance_windows(store: Store, writes: Writes, changed: pl.DataFrame, size: int) -> pl.DataFrame:
     """Move each rater's window over the changes. Returns `rolling_n` and `rolling_diff` after every read."""
-    changed = changed.filter(col("n") != 0).select("rater", "moment", "id", "time", "place", "sign", col("diff") * col("sign"))
+    changed = changed.filter(col("n") != 0).select(
+        "rater", "moment", "id", "time", "place", "sign", col("diff") * col("sign")
+    )
     changed = _net(changed, "moment", "id").sort("rater", "moment", "id", "sign")
     SERIES.append(writes, changed)
     stored = RATERS.read(store, changed.select("rater").unique())
@@ -54,13 +56,13 @@ def advance_windows(store: Store, writes: Writes, changed: pl.DataFrame, size: i
     rows = pl.concat([tails.with_columns(sign=pl.lit(1, pl.Int64)), changed], how="diagonal")
     rows = rows.with_row_index("arrival").sort("rater", "time", "place")
     rows = rows.with_columns(rank=starts("rater", "time", "place").cast(pl.Int64), start=starts("rater"))
-    rows = rows.with_columns(running("rank", col("start")), who=col("start").cum_sum())
+    rows = running(rows, "rank").with_columns(who=col("start").cum_sum())
     # A tail that is not the whole series cannot tell where older reads rank, and they are out of the window.
     floor = pl.when(col("start") | col("floor")).then(col("rank") * col("floor").fill_null(False)).max().over("who")
     rows = rows.with_columns(counted=col("sign") * (col("rank") >= floor)).sort("who", "arrival")
     rows = rows.with_columns(start=starts("who"), stop=pl.int_range(1, pl.len() + 1))
     rows = rows.with_columns(
-        rolling_n=running("counted", col("start")).clip(upper_bound=size),
+        rolling_n=running(rows, "counted")["counted"].clip(upper_bound=size),
         first=pl.when("start").then(col("stop") - 1).forward_fill(),
     )
     judged = rows.filter(col("moment").is_not_null() & ends("who", "moment", "id"))

@@ -14,7 +14,12 @@ def ends(*values: str | pl.Expr) -> pl.Expr:
     return starts(*values).shift(-1, fill_value=True)
 
 
-def running(name: str, start: pl.Expr) -> pl.Expr:
-    """A running sum that begins again at each start. Overflow wraps, and so cancels."""
-    total = pl.col(name).cum_sum()
-    return total - pl.when(start).then(total - pl.col(name)).forward_fill()
+def running(rows: pl.DataFrame, *names: str) -> pl.DataFrame:
+    """Turn columns into running sums that begin again wherever the column `start` holds.
+
+    Overflow wraps, and so cancels.
+    """
+    own, start = rows.select(names), rows["start"]
+    totals = own.select(pl.all().cum_sum())
+    before = totals.filter(start) - own.filter(start)
+    return rows.with_columns(totals - before[start.cum_sum() - 1])

@@ -6,7 +6,7 @@ import polars as pl
 from streams.errors import StateError
 from streams.monitor.events import READ, RESPONSE
 from streams.monitor.programme import Programme
-from streams.monitor.tallies import CANDIDATE, SCOPE, SUMS, WITHIN
+from streams.monitor.tallies import CANDIDATE, SCOPE, SUMS
 from streams.store.table import Columns, Table
 
 FORMAT = 1
@@ -58,7 +58,7 @@ def _whole(*names: str) -> Columns:
 
 
 EVENTS = Table("events", RESPONSE, READ, sharded=True)
-CANDIDATES = Table("candidates", CANDIDATE, {**_text(*WITHIN), **_whole("n", "x", "y")}, sharded=True)
+CANDIDATES = Table("candidates", CANDIDATE, {**_text("within"), **_whole("n", "x", "y")}, sharded=True)
 SCOPES = Table("scopes", SCOPE, {**_text(*SCOPE), **dict.fromkeys(SUMS, pl.Int128)})
 
 RATERS = Table("raters", ("rater",), {**_text("rater"), **_whole("n", "rolling_n", "rolling_diff")})

@@ -21,6 +21,7 @@ ENGINE, H2 = "m", "h2"
 SCOPE = ("against", "administration", "item", "dimension", "group")
 CANDIDATE = ("administration", "candidate")
 WITHIN = ("against", "item", "dimension", "group")  # a candidate's scopes, all in one administration
+INPUTS = (*CANDIDATE, "item", "groups", "h1", "h2", "machine", "h1_code", "machine_code", "reads", "total", "squares")
 
 col = pl.col
 _x, _y, _n = col("x"), col("y"), col("n")
@@ -44,7 +45,8 @@ _COVERAGE_TERMS = {
     "human_coded": col("h1_code") != "",
     "machine_coded": col("machine_code") != "",
 }
-SUMS = (*_pair_terms(pl.lit(0)), *_CANDIDATE_TERMS, *_TRUE_TERMS, *_COVERAGE_TERMS)
+STEP_SUMS = (*_pair_terms(pl.lit(0)), *_CANDIDATE_TERMS)
+SUMS = (*STEP_SUMS, *_TRUE_TERMS, *_COVERAGE_TERMS)
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def tally(responses: pl.DataFrame, paired: pl.DataFrame, candidates: pl.DataFram
     rounded = paired.with_columns(p=nearest_point(_y, low, high, step))
     moments = add([rounded.select(*cell, "interval", **_signed(_pair_terms(step)))], [*cell, "interval"])
     means, candidates = _means(paired, candidates)
-    steps = pl.concat([_scopes(moments), means], how="diagonal")
+    steps = pl.concat([_scopes(moments), means], how="diagonal_relaxed")
 
     reads = pl.when(col("machine").is_not_null()).then(col("reads", "total", "squares"))
     engine = responses.with_columns(reads, against=pl.lit(ENGINE))
@@ -103,26 +105,24 @@ def _scopes(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _means(paired: pl.DataFrame, stored: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A candidate counts by their means, so each pair takes back the old means and adds the new."""
-    sign = col("sign")
-    changes = paired.select("person", "administration", "against", "item", "groups", "interval", n=sign, x=_x * sign, y=_y * sign)
-    rows = pl.concat([stored.drop("candidate"), _scopes(changes)], how="diagonal", rechunk=True)
-    sums = rows.select("person", "interval", "n", "x", "y", scope=pl.struct(SCOPE).hash()).with_row_index("row")
-    own = sums.sort("person", "scope", "interval").with_columns(start=starts("person", "scope"))
-    after = own.with_columns(running(name, col("start")) for name in "nxy")
+    sign, cell = col("sign"), ["against", "administration", "item", "groups"]
+    paired = paired.with_columns(cell=pl.struct(cell).hash())
+    scopes = _scopes(paired.select("cell", *cell).unique("cell"))
+    scopes = scopes.with_columns(within=pl.concat_str(WITHIN, separator=groups.IS), scope=pl.struct(SCOPE).hash())
+    changes = paired.select("cell", "person", "interval", n=sign, x=_x * sign, y=_y * sign)
+    changes = changes.join(scopes.select("cell", "within", "scope"), on="cell").drop("cell")
+
+    own = pl.concat([stored.select("person", "within", "n", "x", "y"), changes], how="diagonal")
+    own = own.sort("person", col("within").hash(), "interval").with_columns(start=starts("person", "within"))
+    after = running(own, "n", "x", "y")
     present = after.filter(col("start").shift(-1, fill_value=True) & (_n > 0))
-    present = rows.select("person", *SCOPE)[present["row"]].hstack(present.select("n", "x", "y"))
 
     moved = own["interval"].is_not_null()
-    after = after.filter(moved)
+    after = after.select("scope", "interval", "n", "x", "y").filter(moved)
     before = after.select("n", "x", "y") - own.select("n", "x", "y").filter(moved)
-    new, old = (
-        after.select("scope", "interval", "row").hstack(side.select(**_CANDIDATE_TERMS))
-        .group_by("scope", "interval", maintain_order=True)
-        .agg(col("row").first(), col(_CANDIDATE_TERMS).sum().cast(pl.Int128))
-        for side in (after, before)
-    )
-    steps = new.select(list(_CANDIDATE_TERMS)) - old.select(list(_CANDIDATE_TERMS))
-    return rows.select(*SCOPE, "interval")[new["row"]].hstack(steps), present
+    new, old = (side.select(**_CANDIDATE_TERMS).fill_null(0) for side in (after, before))
+    steps = after.select("scope", "interval").hstack(new - old).group_by("scope", "interval").sum()
+    return steps.join(scopes.select("scope", *SCOPE).unique("scope"), on="scope").drop("scope"), present
 
 
 def _everyone(rows: pl.DataFrame) -> pl.DataFrame:

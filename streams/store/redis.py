@@ -29,7 +29,9 @@ class RedisStore:
     def __init__(self, url: str, namespace: str) -> None:
         try:
             # No retries here: after a timeout only the head can tell whether a commit was applied.
-            self._redis = redis.Redis.from_url(url, command_packer=_Packer(), socket_timeout=TIMEOUT_SECONDS, retry=Retry(NoBackoff(), 0))
+            self._redis = redis.Redis.from_url(
+                url, command_packer=_Packer(), socket_timeout=TIMEOUT_SECONDS, retry=Retry(NoBackoff(), 0)
+            )
         except ValueError:
             raise InputError("--redis: expected a URL such as redis://127.0.0.1:6379") from None
         server = self._redis.get_connection_kwargs()
