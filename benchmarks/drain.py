@@ -60,8 +60,10 @@ def main():
     for contender, drains in runs.items():
         rates = [drain.rate for drain in drains]
         print(
-            f"{contender.__name__:<14}{harness.spread(rates)} events/s, {harness.spread([d.per_cpu for d in drains])} per CPU s,"
-            f" peak {max(d.megabytes for d in drains):.0f} MB; Raterwatch is {ours / statistics.median(rates):.1f} times this"
+            f"{contender.__name__:<14}{harness.spread(rates)} events/s,",
+            f"{harness.spread([drain.per_cpu for drain in drains])} per CPU second,",
+            f"peak {max(drain.megabytes for drain in drains):.0f} MB;",
+            f"Raterwatch is {ours / statistics.median(rates):.1f} times this",
         )
 
 

@@ -31,7 +31,8 @@ def hardware():
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     memory = psutil.virtual_memory().total / 2**30
-    return f"{psutil.cpu_count()} cores of {model[1] if model else platform.machine()}, {memory:.0f} GiB, Python {platform.python_version()}"
+    processor = model[1] if model else platform.machine()
+    return f"{psutil.cpu_count()} cores of {processor}, {memory:.0f} GiB, Python {platform.python_version()}"
 
 
 def fill(stack, topic, frames, key="response"):

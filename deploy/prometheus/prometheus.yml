@@ -2,6 +2,9 @@
 global:
   scrape_interval: 5s
   evaluation_interval: 5s
+  external_labels: # for the alerts' links; needs --enable-feature=expand-external-labels before Prometheus 3
+    console: ${RATERWATCH_CONSOLE_URL}
+    runbook: ${RATERWATCH_RUNBOOK_URL}
 
 rule_files: [rules.yml]
 

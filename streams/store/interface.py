@@ -29,8 +29,8 @@ class Store(Protocol):
     def get(self, fields: Mapping[str, list[bytes]]) -> list[bytes | None]:
         """The values of the given fields of each hash, in order."""
 
-    def scan(self, name: str) -> Iterator[list[bytes]]:
-        """Every value of a hash once, in parts."""
+    def scan(self, name: str) -> Iterator[dict[bytes, bytes]]:
+        """Every field of a hash once, in parts. Commits may fall between the parts."""
 
     def snapshot(self, hashes: Sequence[str] = (), logs: Sequence[str] = ()) -> tuple[bytes | None, list[list[bytes]]]:
         """The head, and the values of whole hashes and then logs, all as of one instant."""

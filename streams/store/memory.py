@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 
 from streams.store.interface import ConflictError, Writes
 
-PART = 200_000
+PART = 100_000
 
 
 class MemoryStore:
@@ -26,9 +26,11 @@ class MemoryStore:
     def get(self, fields: Mapping[str, list[bytes]]) -> list[bytes | None]:
         return [value for name, wanted in fields.items() for value in map(self._hashes[name].get, wanted)]
 
-    def scan(self, name: str) -> Iterator[list[bytes]]:
-        _, (values,) = self.snapshot([name])
-        return (values[start : start + PART] for start in range(0, len(values), PART))
+    def scan(self, name: str) -> Iterator[dict[bytes, bytes]]:
+        stored = self._hashes[name]
+        fields = list(stored)
+        for start in range(0, len(fields), PART):
+            yield {field: value for field in fields[start : start + PART] if (value := stored.get(field))}
 
     def snapshot(self, hashes: Sequence[str] = (), logs: Sequence[str] = ()) -> tuple[bytes | None, list[list[bytes]]]:
         with self._atomic:

@@ -22,7 +22,7 @@ class _Packer:
     """redis-py's own packer looks at every argument in Python first, and a commit has some 100,000."""
 
     def pack(self, name: str | bytes, *arguments: bytes | str | float) -> list[bytes]:
-        return [hiredis.pack_command((*name.split(), *arguments))]
+        return [hiredis.pack_command(cast(Any, (*name.split(), *arguments)))]
 
 
 class RedisStore:
@@ -70,13 +70,13 @@ class RedisStore:
                 pipe.execute_command("HMGET", self._prefix + name, *wanted)
             return list(chain.from_iterable(pipe.execute()))
 
-    def scan(self, name: str) -> Iterator[list[bytes]]:
+    def scan(self, name: str) -> Iterator[dict[bytes, bytes]]:
         seen: set[bytes] = set()  # HSCAN may repeat a field
         cursor = None
         while cursor != 0:
             with self._reaching():
                 cursor, part = cast(Any, self._redis.hscan(self._prefix + name, cursor or 0, count=50_000))
-            yield [value for field, value in part.items() if field not in seen]
+            yield {field: value for field, value in part.items() if field not in seen}
             seen.update(part)
 
     def snapshot(self, hashes: Sequence[str] = (), logs: Sequence[str] = ()) -> tuple[bytes | None, list[list[bytes]]]:

@@ -3,7 +3,7 @@
 A value is a few rows of text, parted by ASCII's own separators, which no id may contain.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from itertools import chain
@@ -46,6 +46,15 @@ class Table:
         found = order.filter(np.fromiter(map(bool, values), bool, len(values)))
         owner = found.gather(rows.drop_in_place("first").cum_sum() - 1)
         return keys[owner].with_columns(rows)
+
+    def scan(self, store: Store, shard: str) -> Iterator[pl.DataFrame]:
+        """All the rows of one shard with their keys, in parts. The rows of one key stay together."""
+        for part in filter(None, store.scan(self.shard(shard))):
+            rows = self._unpack(part.values())
+            names = self.key[1:]
+            keys = pl.Series(list(part)).cast(pl.String).str.splitn(FIELD, len(names)).struct.rename_fields(names)
+            keys = keys.gather(rows.drop_in_place("first").cum_sum() - 1)
+            yield rows.with_columns(pl.lit(shard).alias(self.key[0]), *keys.struct.unnest())
 
     def write(self, writes: Writes, rows: pl.DataFrame) -> None:
         """Replace what is stored under the keys of `rows`. The rows of one key must be adjacent."""
