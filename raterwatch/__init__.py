@@ -4,13 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from raterwatch.api import replay
+    from raterwatch.api import Monitor, replay
     from raterwatch.results import Results
     from streams.errors import InputError
 
-__all__ = ["InputError", "Results", "replay"]
+__all__ = ["InputError", "Monitor", "Results", "replay"]
 
-_HOMES = {"InputError": "streams.errors", "Results": "raterwatch.results", "replay": "raterwatch.api"}
+_HOMES = {
+    "InputError": "streams.errors",
+    "Monitor": "raterwatch.api",
+    "Results": "raterwatch.results",
+    "replay": "raterwatch.api",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -1,10 +1,12 @@
 """The monitor without services: over files and frames, or fed batch by batch."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import polars as pl
 from msgspec.structs import replace
 
@@ -42,11 +44,54 @@ def replay(
     `options` are the keys of the config file, such as `scale="1-4"`.
 
     >>> import polars as pl
-    >>> replay(pl.DataFrame({"h1": [1, 2, 4, 4], "machine": [1, 4, 4, 2]}), scale="1-4").overall["qwk"].round(4).item()
+    >>> results = replay(pl.DataFrame({"h1": [1, 2, 4, 4], "machine": [1, 4, 4, 2]}), scale="1-4")
+    >>> round(results.overall.qwk, 4)
     0.4074
     """
-    layout = Layout(columns or {}, [groups] if isinstance(groups, str) else groups, dates)
-    return replay_with(sources, layout, settings.load(config, options))
+    return replay_with(sources, _layout(columns, groups, dates), settings.load(config, options))
+
+
+class Monitor:
+    """The live monitor inside your own process. It takes the arguments of `replay`, and needs a `scale`.
+
+    >>> monitor = Monitor(scale="1-4")
+    >>> refused = monitor.add([{"response": "a", "role": "machine", "score": 2.5}])
+    >>> refused = monitor.add([{"response": "a", "role": "h1", "rater": "ann", "score": 3}])
+    >>> monitor.results().raters.select("rater", "bias").rows()
+    [('ann', 0.5)]
+    """
+
+    def __init__(
+        self,
+        *,
+        columns: Mapping[str, str] | None = None,
+        groups: Sequence[str] | str = (),
+        dates: DateOrder | None = None,
+        config: str | Path | None = None,
+        **options: Any,
+    ) -> None:
+        self._layout = _layout(columns, groups, dates)
+        self._ledger = Ledger(MemoryStore(), settings.load(config, options))
+        self._rejected: list[pl.DataFrame] = []
+
+    def add(self, batch: Source) -> pl.DataFrame:
+        """Count a batch of events, and return its unusable rows. An event without a time happens now."""
+        layout, label = self._layout, f"batch {len(self._rejected) + 1}"
+        if isinstance(batch, list | tuple) and not batch:
+            return pl.DataFrame()
+        texts = scores.texts(sheets([batch], layout.knows, label), layout, whole=False)
+        found = scores.on_scale(scores.parse(texts), self._ledger.programme)
+        _feed(self._ledger, found, max(time.time_ns() // 1000, self._ledger.head().newest or 0))
+        self._rejected.append(found.rejected)
+        return found.rejected
+
+    def results(self) -> Results:
+        rejected = pl.concat(self._rejected or [pl.DataFrame()])
+        return results(self._ledger.store, self._ledger.programme, rejected=rejected)
+
+
+def _layout(columns: Mapping[str, str] | None, groups: Sequence[str] | str, dates: DateOrder | None) -> Layout:
+    return Layout(columns or {}, [groups] if isinstance(groups, str) else groups, dates)
 
 
 def replay_with(
@@ -84,13 +129,15 @@ def sheets(sources: Sequence[Source], known: sheet.Known, label: str = "frame") 
         name = label if len(sources) == 1 else f"{label} {number}"
         if isinstance(source, str | os.PathLike):
             yield sheet.read(Path(source), known)
+        elif isinstance(source, list | tuple):
+            yield sheet.of_json((msgspec.json.encode(event, enc_hook=_plain).decode() for event in source), name, known)
         else:
             yield sheet.of_frame(_frame(source, known), name, known)
 
 
 def results(store: Store, programme: Programme, timed: bool = True, **more: Any) -> Results:
     taken = snapshot.take(store, programme)
-    return Results(taken, snapshot.rolling(store, programme, taken.head) if timed else None, programme, **more)
+    return Results(store, programme, taken, snapshot.rolling(store, programme, taken.head) if timed else None, **more)
 
 
 def _feed(ledger: Ledger, found: scores.Scores, start: int, progress: Progress | None = None) -> None:
@@ -110,6 +157,11 @@ def _feed(ledger: Ledger, found: scores.Scores, start: int, progress: Progress |
             progress(done, order.height)
 
 
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and pandas's times, as JSON has them."""
+    return value.item() if hasattr(value, "item") else str(value)
+
+
 def _frame(source: Source, known: sheet.Known) -> pl.DataFrame:
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source.lazy().collect()
@@ -122,8 +174,6 @@ def _frame(source: Source, known: sheet.Known) -> pl.DataFrame:
             else pl.repeat(None, len(table), eager=True).alias(str(name))
             for name, column in table.items()
         )
-    if isinstance(source, list | tuple) and all(isinstance(event, Mapping) for event in source):
-        return pl.from_dicts(source, infer_schema_length=None, strict=False)
     raise InputError(
         f"cannot read a {type(source).__name__}: give a path, a Polars or pandas frame, or a list of dicts"
     )

@@ -1,58 +1,42 @@
-"""Figures and alerts as users see them: tables, and the JSON of `replay --json` and `status --json`."""
+"""The monitor's findings as users get them."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from pathlib import Path
 
 import polars as pl
 
-from streams.monitor import figures
+from raterwatch import causes, shape
+from raterwatch.figures import COMPARISON, GROUP_ITEM, KINDS, NAMES, POOLED_ITEM, Figures, beside, flat
+from streams.files import export
+from streams.monitor import figures, review
 from streams.monitor.programme import Programme
 from streams.monitor.snapshot import Snapshot
 from streams.monitor.state import SUBJECT
-from streams.monitor.tallies import ENGINE, H2
-from streams.monitor.text import rfc3339
+from streams.store.interface import Store
 
 col = pl.col
-Json = dict[str, Any]
 
-_FEW, _FLAT = "there are fewer than two pairs", "the scores do not vary"
-_NO_KAPPA = "both sides gave one and the same score throughout"
-# Each figure, and why it can be undefined although there are pairs.
-FIGURES = {
-    "human_mean": "",
-    "human_sd": _FEW,
-    "machine_mean": "",
-    "machine_sd": _FEW,
-    "mean_diff": "",
-    "sd_ratio": "the second scores do not vary",
-    "smd": _FLAT,
-    "rmse": "",
-    "r": "one side's scores do not vary",
-    "candidate_r": "there are fewer than two candidates, or one side's means do not vary",
-    "qwk": _NO_KAPPA,
-    "mean_item_qwk": _NO_KAPPA,
-    "mean_administration_qwk": _NO_KAPPA,
-    "exact": "",
-    "adjacent": "",
-}
-_NAMES = ("administration", "item", "dimension", "group")
-_KINDS = {
-    "overall": (figures.OVERALL, ()),
-    "administrations": (figures.ADMINISTRATION, ("administration",)),
-    "items": (figures.ITEM, ("administration", "item")),
-    "groups": (figures.GROUP, ("dimension", "group")),
-}
+TABLES = (
+    "alerts", "raters", "rater_items", "flagged_raters", "administrations", "items", "pooled_items", "groups",
+    "group_items", "disagreements", "outliers_by_item", "outliers_by_rater", "unadjudicated", "confusion", "codes",
+    "boxes", "responses", "rejected",
+)  # fmt: skip
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, eq=False)
 class Results:
-    """The monitor's findings. Each table is a Polars frame, in which an undefined figure is null."""
+    """Each table is a Polars frame, in which an undefined figure is null.
 
-    snapshot: Snapshot = field(repr=False)
-    window: pl.DataFrame | None = field(repr=False)  # the rolling figures; None for a file without times
-    programme: Programme = field(repr=False)
-    rejected: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)  # a file's unusable rows
+    The tables from `responses` down are read from the store when first used, so under a live monitor
+    they can be newer than the rest.
+    """
+
+    store: Store
+    programme: Programme
+    snapshot: Snapshot
+    window: pl.DataFrame | None  # the rolling figures; None for a file without times
+    rejected: pl.DataFrame = field(default_factory=pl.DataFrame)  # a file's unusable rows, each with its cause
     scale_inferred: bool = False
 
     @property
@@ -64,20 +48,35 @@ class Results:
         return self.snapshot.counts
 
     @cached_property
-    def overall(self) -> pl.DataFrame:
-        return self._table("overall")
+    def overall(self) -> Figures:
+        row = next(self.scopes.filter(figures.OVERALL).iter_rows(named=True), None)
+        if row is None:
+            return Figures()
+        humans = Figures(**{name: row[f"h1_h2_{name}"] for name in ("n", *COMPARISON)}) if row["h1_h2_n"] else None
+        return Figures(**{name: row[name] for name in ("n", *COMPARISON, "prmse")}, h1_h2=humans)
 
     @cached_property
     def administrations(self) -> pl.DataFrame:
-        return self._table("administrations")
+        return self._table(*KINDS["administrations"], charted=True)
 
     @cached_property
     def items(self) -> pl.DataFrame:
-        return self._table("items")
+        """Each item of each administration."""
+        return self._table(*KINDS["items"])
+
+    @cached_property
+    def pooled_items(self) -> pl.DataFrame:
+        """Each item over all administrations."""
+        return self._table(POOLED_ITEM, ("item",))
 
     @cached_property
     def groups(self) -> pl.DataFrame:
-        return self._table("groups")
+        return self._table(*KINDS["groups"], charted=True)
+
+    @cached_property
+    def group_items(self) -> pl.DataFrame:
+        """Each group on each item. These have no candidate-level figures."""
+        return self._table(GROUP_ITEM, ("dimension", "group", "item")).drop("^.*candidate.*$", "^mean_diff_.*$")
 
     @cached_property
     def raters(self) -> pl.DataFrame:
@@ -90,113 +89,117 @@ class Results:
         return self.snapshot.rater_items.filter(col("n") > 0).select("rater", "item", "n", "bias")
 
     @cached_property
-    def alerts(self) -> pl.DataFrame:
-        """One row for each episode. `raised` and `cleared` are times, or row numbers for a file without times."""
-        alerts = self.snapshot.alerts.with_columns(col(*SUBJECT, "direction").replace("", None))
-        times = (pl.from_epoch(name, "us").dt.replace_time_zone("UTC") for name in ("raised", "cleared"))
-        return alerts.with_columns(times) if self.timed else alerts
+    def flagged_raters(self) -> pl.DataFrame:
+        """For each item, how many raters have enough reads, and how many of them are harsh and lenient."""
+        judged = self.rater_items.filter(col("n") > self.programme.threshold("reads"))
+        flags = self.firing.filter(rule="rater_item_bias").select("rater", "item", "direction")
+        sides = {side: (col("direction") == side).sum() for side in ("harsh", "lenient")}
+        return (
+            judged.join(flags, on=["rater", "item"], how="left")
+            .group_by("item")
+            .agg(raters=pl.len(), **sides)
+            .sort("item")
+        )
 
-    @property
+    @cached_property
+    def alerts(self) -> pl.DataFrame:
+        """One row for each episode. Its moments are times, or row numbers for a file without times."""
+        alerts = causes.explain(self.snapshot, self.programme).with_columns(
+            col(*SUBJECT, "direction").replace("", None)
+        )
+        moments = col("^(raised|cleared|onset)$")
+        return alerts.with_columns(moments.cast(pl.Datetime("us", "UTC"))) if self.timed else alerts
+
+    @cached_property
     def firing(self) -> pl.DataFrame:
         return self.alerts.filter(col("cleared").is_null()).drop("cleared")
 
-    def to_dict(self) -> Json:
+    @cached_property
+    def responses(self) -> pl.DataFrame:
+        """Every response's scores, with its `contributory` score and, where H2 can tell, its `outlier`."""
+        return review.responses(self.store, self.programme, self.administrations["administration"].to_list())
+
+    @property
+    def disagreements(self) -> pl.DataFrame:
+        """Double-scored responses on which H1 and the engine differ. The `outlier` is the one further from H2."""
+        return self.review.disagreements
+
+    @property
+    def outliers_by_item(self) -> pl.DataFrame:
+        return self._outliers(col("item"))
+
+    @property
+    def outliers_by_rater(self) -> pl.DataFrame:
+        return self._outliers(col("h1_rater").alias("rater"))
+
+    @property
+    def unadjudicated(self) -> pl.DataFrame:
+        """Responses whose two humans are too far apart, and that no adjudicator has scored."""
+        return self.review.unadjudicated
+
+    @property
+    def confusion(self) -> pl.DataFrame:
+        return self.review.confusion
+
+    @property
+    def codes(self) -> pl.DataFrame:
+        return self.review.codes.with_columns(rate=col("n") / self.counts["responses"])
+
+    @property
+    def boxes(self) -> pl.DataFrame:
+        return self.review.boxes
+
+    @cached_property
+    def review(self) -> review.Review:
+        return review.take(self.store, self.programme, self.administrations["administration"].to_list())
+
+    @cached_property
+    def scopes(self) -> pl.DataFrame:
+        return flat(self.snapshot.scopes, self.programme.human_weight)
+
+    @cached_property
+    def rolling_scopes(self) -> pl.DataFrame | None:
+        return None if self.window is None else flat(self.window, self.programme.human_weight)
+
+    def to_dict(self) -> shape.Json:
         """What `--json` prints."""
-        total, rolling = _nested(self.snapshot.scopes), None if self.window is None else _nested(self.window)
-        limits = {_name(row): row for row in self.snapshot.points.iter_rows(named=True)}
+        return shape.of(self)
 
-        def entry(kind: str, name: tuple[str, ...]) -> Json:
-            shown: Json = {key: value for key, value in zip(_NAMES, name, strict=True) if key in _KINDS[kind][1]}
-            shown |= total.get(name) or _figures({}, {})
-            shown["rolling"] = None if rolling is None else rolling.get(name) or _figures({}, {})
-            if rolling is None:
-                shown["undefined"]["rolling"] = "the events have no times"
-            if name in limits:
-                shown["shewhart"] = {
-                    key: limits[name][key] for key in ("point", "center", "lower", "upper", "candidates")
-                }
-                if None in shown["shewhart"].values():
-                    shown["undefined"]["shewhart"] = "there are too few candidates with paired scores"
-            return shown
+    def write_report(self, path: str | Path) -> None:
+        """One HTML file that works offline."""
+        from raterwatch.web import report  # which is built on this class
 
-        engine = self.snapshot.scopes.filter(against=ENGINE)
-        alerts = self.snapshot.alerts.with_columns(col("direction").replace("", None))
-        return {
-            "scale": str(self.programme.scale),
-            "scale_inferred": self.scale_inferred,
-            "counts": self.counts,
-            "overall": entry("overall", ("",) * len(_NAMES)),
-            **{
-                kind: [entry(kind, name) for name in engine.filter(where).select(_NAMES).rows()]
-                for kind, (where, keys) in _KINDS.items()
-                if keys
-            },
-            "raters": [
-                row | {"undefined": {key: _WHY_NOT[key] for key in _WHY_NOT if row[key] is None}}
-                for row in self.raters.iter_rows(named=True)
-            ],
-            "rater_items": self.rater_items.to_dicts(),
-            "alerts": [
-                {key: value for key, value in row.items() if value != ""}
-                for row in (
-                    alerts.with_columns(rfc3339(col("raised")), rfc3339(col("cleared"))) if self.timed else alerts
-                ).iter_rows(named=True)
-            ],
-        }
+        Path(path).write_text(report.render(self), encoding="utf-8")
 
-    def _table(self, kind: str) -> pl.DataFrame:
+    def write_tables(self, folder: str | Path) -> None:
+        """Every table, whole, as a CSV file."""
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for name in TABLES:
+            if (table := getattr(self, name)).width:
+                export.write(Path(folder, f"{name}.csv"), [table])
+
+    def __repr__(self) -> str:
+        counts = self.counts
+        return (
+            f"<Results: {counts['paired']:,} paired responses, {counts['rejected']:,} rejected,"
+            f" {self.firing.height:,} alerts firing>"
+        )
+
+    def _repr_html_(self) -> str:
+        from raterwatch.web import report
+
+        return report.for_notebook(self)
+
+    def _table(self, where: pl.Expr, keys: tuple[str, ...], charted: bool = False) -> pl.DataFrame:
         """The JSON's nested figures, flat: `h1_h2_qwk`, `rolling_smd`, `shewhart_upper`."""
-        where, keys = _KINDS[kind]
-        scopes = self.snapshot.scopes.filter(where)
-        table = scopes.filter(against=ENGINE).select(*_NAMES, "n", *FIGURES, "prmse", *figures.COVERAGE)
-        parts = {"h1_h2_": scopes.filter(against=H2).select(*_NAMES, "n", *FIGURES)}
-        if self.window is not None:
-            parts["rolling_"] = self.window.filter(where, against=ENGINE).select(*_NAMES, "n", *FIGURES, "prmse")
-        if kind in ("administrations", "groups"):
-            parts["shewhart_"] = self.snapshot.points.select(*_NAMES, "point", "center", "lower", "upper", "candidates")
-        for prefix, part in parts.items():
-            table = table.join(
-                part.select(*_NAMES, pl.exclude(_NAMES).name.prefix(prefix)),
-                on=_NAMES,
-                how="left",
-                maintain_order="left",
-            )
-        return table.with_columns(col("^.*_n$").fill_null(0)).drop(set(_NAMES) - set(keys))
+        table = self.scopes.filter(where)
+        if self.rolling_scopes is not None:
+            table = beside(table, "rolling_", self.rolling_scopes.select(*NAMES, "n", *COMPARISON))
+        if charted:
+            table = beside(table, "shewhart_", self.snapshot.points.select(*NAMES, "point", "center", "lower", "upper"))
+        return table.select(*keys, pl.exclude(NAMES))
 
-
-_WHY_NOT = dict.fromkeys(("bias", "rolling_bias"), "no read has an engine score") | dict.fromkeys(
-    ("seeded_exact", "seeded_bias"), "no seeded response was read"
-)
-
-
-def _name(row: Json) -> tuple[str, ...]:
-    return tuple(row[key] for key in _NAMES)
-
-
-def _nested(scopes: pl.DataFrame) -> dict[tuple[str, ...], Json]:
-    shown = scopes.filter(pl.any_horizontal(where for where, _ in _KINDS.values()))
-    humans = {_name(row): row for row in shown.filter(against=H2).iter_rows(named=True)}
-    return {
-        _name(row): _figures(row, humans.get(_name(row), {}))
-        for row in shown.filter(against=ENGINE).iter_rows(named=True)
-    }
-
-
-def _figures(engine: Json, humans: Json) -> Json:
-    shown = _comparison(engine, "no response has both an H1 and an engine score")
-    shown["prmse"] = engine.get("prmse")
-    shown["h1_h2"] = _comparison(humans, "") if humans.get("n") else None
-    if shown["h1_h2"] is None:
-        shown["undefined"]["h1_h2"] = "no response has both an H1 and an H2"
-    if shown["prmse"] is None:
-        shown["undefined"]["prmse"] = "it needs double-scored responses with engine scores, and true scores that vary"
-    return shown
-
-
-def _comparison(row: Json, unpaired: str) -> Json:
-    n = row.get("n", 0)
-    values = {name: row.get(name) for name in FIGURES}
-    reasons = {
-        name: unpaired if n == 0 else _FEW if n == 1 else FIGURES[name] for name in FIGURES if values[name] is None
-    }
-    return {"n": n, **values, "undefined": reasons}
+    def _outliers(self, by: pl.Expr) -> pl.DataFrame:
+        counts = {name: (col("outlier") == name).sum() for name in ("h1", "engine", "neither")}
+        summed = self.disagreements.filter(by.is_not_null()).group_by(by).agg(disagreements=pl.len(), **counts)
+        return summed.sort(pl.first())

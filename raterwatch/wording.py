@@ -1,10 +1,56 @@
-"""Alerts in plain words."""
+"""Alerts in plain words: what is wrong, the likely cause, and the next step."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
 
 import polars as pl
 
 from streams.monitor.events import DEFAULT
 
 col = pl.col
+Alert = Mapping[str, Any]  # a row of Results.alerts
+
+PAGES = ("engine_shift", "rater_drift")  # the other rules are warnings
+
+_FINDINGS = {
+    "rater_drift": "{size:.2f} points more {direction} than peers, over {n:,} reads",
+    "engine_shift": (
+        "Raters as a whole have turned {size:.2f} points more {direction} against the engine, over {n:,} reads"
+    ),
+    "rater_bias": "{size:.2f} points {side} the engine on the last {n:,} reads",
+    "rater_item_bias": "{size:.2f} points {side} the engine on {n:,} reads{of_item}",
+    "rater_erratic": "Scatters more than peers do ({value:.2f}), over {n:,} reads",
+    "rater_central": "Keeps closer to the middle of the scale than peers do ({value:.2f}), over {n:,} reads",
+    "rater_fast": "Reads faster than peers do ({value:.2f}), over {n:,} reads",
+    "rater_accuracy": "Often misses the expert's score ({value:.2f}), on {n:,} seeded responses",
+    "shewhart_administration": (
+        "Humans are {size:.2f} points {side} the engine, outside the control limits, over {n:,} candidates"
+    ),
+    "mean_diff": "Humans are {size:.2f} points {side} the engine, on {n:,} responses",
+    "smd": "The standardized mean difference is {value:+.2f}, on {n:,} responses",
+    "qwk": "Kappa between humans and the engine is only {value:.2f}, on {n:,} responses",
+    "correlation": "Humans and the engine correlate only {value:.2f}, on {n:,} responses",
+    "h1_h2_smd": "First raters are {size:.2f} SDs {side} second raters, on {n:,} responses",
+}
+_FINDINGS["shewhart_group"] = _FINDINGS["shewhart_administration"]
+
+_STEPS = {
+    "rater_drift": "Pause the rater's queue, recalibrate them, and have their rescore list read again.",
+    "engine_shift": "Find what changed in the engine, the prompt or the guidance. Retrain no single rater.",
+    "rater_central": "Recalibrate the rater on benchmarks from both ends of the scale.",
+    "rater_fast": "Back-read the rater's quickest reads.",
+    "rater_accuracy": "Go through the missed seeded responses with the rater.",
+    "shewhart_group": "Read the group's standardized gap before calling this bias; then have experts read a sample.",
+    "h1_h2_smd": "Check who gave the second reads, and how they were sampled.",
+}
+_STEPS_BY_CAUSE = {
+    "rater": "Back-read a sample of the rater's responses, and recalibrate them if it bears this out.",
+    "item": "Review the item's prompt, its scoring guide and the engine's model for it.",
+    "engine": (
+        "Have experts read the responses with the widest gaps, and recalibrate the engine if they side with the raters."
+    ),
+}
 
 
 def subject() -> pl.Expr:
@@ -13,3 +59,30 @@ def subject() -> pl.Expr:
     group = col("dimension") + " " + col("group")
     named = pl.concat_str("rater " + col("rater"), *parts, group, separator=", ", ignore_nulls=True)
     return named.replace("", "all responses")
+
+
+def next_step() -> pl.Expr:
+    return col("rule").replace_strict(_STEPS, default=col("cause").replace_strict(_STEPS_BY_CAUSE, default=""))
+
+
+def finding(alert: Alert) -> str:
+    side = "above" if alert["value"] > 0 else "below"
+    of_item = "" if alert["item"] in (None, DEFAULT) else f" of item {alert['item']}"
+    words = _FINDINGS[alert["rule"]].format(**alert, size=abs(alert["value"]), side=side, of_item=of_item)
+    return f"{words}, since {moment(alert.get('onset') or alert['raised'])}."
+
+
+def moment(when: datetime | int) -> str:
+    return f"{when:%Y-%m-%d %H:%M} UTC" if isinstance(when, datetime) else f"row {when:,}"
+
+
+def count(number: int, noun: str) -> str:
+    """
+    >>> count(1, "rater"), count(1200, "item")
+    ('1 rater', '1,200 items')
+    """
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: list[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

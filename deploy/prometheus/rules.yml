@@ -23,7 +23,10 @@ groups:
             {{ printf "%.2f" $value }}{{ with $labels.direction }} ({{ . }}){{ end }}
             {{- with print "raterwatch_alert_since_timestamp_seconds" $of | query }}, since {{ first . | value | humanizeTimestamp }}{{ end }}
             {{- with print "raterwatch_alert_n" $of | query }}, n = {{ first . | value | printf "%.0f" }}. Likely cause: {{ first . | label "cause" }}{{ end }}.
-          next_step: Pause the rater's queue, then download the rescore list from their console page.
+          next_step: &step >-
+            {{ with printf "raterwatch_alert_n{programme=%q,rule=%q,rater=%q,administration=%q,item=%q,dimension=%q,group=%q}"
+            $labels.programme $labels.rule $labels.rater $labels.administration $labels.item $labels.dimension $labels.group
+            | query }}{{ first . | label "next_step" }}{{ end }}
           console_url: &console >-
             {{ $externalLabels.console }}/
             {{- if $labels.rater }}rater?rater={{ urlquery $labels.rater }}
@@ -39,7 +42,7 @@ groups:
         annotations:
           summary: "Raters as a whole have moved against the engine on {{ with $labels.item }}item {{ . }}{{ else }}all items{{ end }}"
           description: *evidence
-          next_step: Check what changed in the engine, the prompt or the raters' guidance. Retrain no single rater.
+          next_step: *step
           console_url: *console
           runbook_url: "{{ $externalLabels.runbook }}#engineshift"
 
@@ -50,7 +53,7 @@ groups:
         annotations:
           summary: "Rater {{ $labels.rater }} is apart from the engine on their latest reads"
           description: *evidence
-          next_step: Compare the rater with their peers on the console before acting.
+          next_step: *step
           console_url: *console
           runbook_url: "{{ $externalLabels.runbook }}#raterbias"
 
@@ -61,7 +64,7 @@ groups:
         annotations:
           summary: "Rater {{ $labels.rater }} is apart from the engine on item {{ $labels.item }}"
           description: *evidence
-          next_step: Compare the rater with their peers on the console before acting.
+          next_step: *step
           console_url: *console
           runbook_url: "{{ $externalLabels.runbook }}#rateritembias"
 
@@ -72,7 +75,7 @@ groups:
         annotations:
           summary: "Rater {{ $labels.rater }} scatters far more than their peers"
           description: *evidence
-          next_step: Back-read a sample of the rater's responses.
+          next_step: *step
           console_url: *console
           runbook_url: "{{ $externalLabels.runbook }}#ratererratic"
 
@@ -83,7 +86,7 @@ groups:
         annotations:
           summary: "Rater {{ $labels.rater }} clings to the middle of the scale"
           description: *evidence
-          next_step: Recalibrate the rater on benchmarks from both ends of the scale.
+          next_step: *step
           console_url: *console
           runbook_url: "{{ $externalLabels.runbook }}#ratercentral"
 
@@ -94,7 +97,7 @@ groups:
         annotations:
           summary: "Rater {{ $labels.rater }} reads far faster than their peers"
           description: *evidence
-          next_step: Back-read the rater's quickest reads.
+          next_step: *step
           console_url: *console
           runbook_url: "{{ $externalLabels.runbook }}#raterfast"
 
@@ -105,7 +108,7 @@ groups:
         annotations:
           summary: "Rater {{ $labels.rater }} often misses the true score of seeded responses"
           description: *evidence
-          next_step: Go through the missed seeded responses with the rater.
+          next_step: *step
           console_url: *console
           runbook_url: "{{ $externalLabels.runbook }}#rateraccuracy"
 
@@ -116,7 +119,7 @@ groups:
         annotations:
           summary: "Administration {{ $labels.administration }} is outside its Shewhart limits"
           description: *evidence
-          next_step: See whether its mix of groups or one item explains the gap.
+          next_step: *step
           console_url: *console
           runbook_url: "{{ $externalLabels.runbook }}#shewhartadministration"
 
@@ -127,7 +130,7 @@ groups:
         annotations:
           summary: "Group {{ $labels.dimension }} {{ $labels.group }} is outside its Shewhart limits"
           description: *evidence
-          next_step: Read the group's standardized gap before calling it bias.
+          next_step: *step
           console_url: *console
           runbook_url: "{{ $externalLabels.runbook }}#shewhartgroup"
 
@@ -138,7 +141,7 @@ groups:
         annotations:
           summary: "Humans and the engine differ in mean on administration {{ $labels.administration }}{{ with $labels.item }}, item {{ . }}{{ end }}"
           description: *evidence
-          next_step: Have experts read the responses with the widest gaps.
+          next_step: *step
           console_url: *console
           runbook_url: "{{ $externalLabels.runbook }}#meandifference"
 
@@ -149,7 +152,7 @@ groups:
         annotations:
           summary: "Humans and the engine differ in standardized mean on administration {{ $labels.administration }}{{ with $labels.item }}, item {{ . }}{{ end }}"
           description: *evidence
-          next_step: Have experts read the responses with the widest gaps.
+          next_step: *step
           console_url: *console
           runbook_url: "{{ $externalLabels.runbook }}#standardizedmeandifference"
 
@@ -160,7 +163,7 @@ groups:
         annotations:
           summary: "Humans and the engine agree too little on administration {{ $labels.administration }}{{ with $labels.item }}, item {{ . }}{{ end }}"
           description: *evidence
-          next_step: Compare with the agreement of H1 and H2, to tell the engine from the item.
+          next_step: *step
           console_url: *console
           runbook_url: "{{ $externalLabels.runbook }}#lowkappa"
 
@@ -171,7 +174,7 @@ groups:
         annotations:
           summary: "Humans and the engine correlate too little on administration {{ $labels.administration }}{{ with $labels.item }}, item {{ . }}{{ end }}"
           description: *evidence
-          next_step: Compare with the agreement of H1 and H2, to tell the engine from the item.
+          next_step: *step
           console_url: *console
           runbook_url: "{{ $externalLabels.runbook }}#lowcorrelation"
 
@@ -182,7 +185,7 @@ groups:
         annotations:
           summary: "First and second raters differ on administration {{ $labels.administration }}{{ with $labels.item }}, item {{ . }}{{ end }}"
           description: *evidence
-          next_step: Check who gave the second reads, and how they were sampled.
+          next_step: *step
           console_url: *console
           runbook_url: "{{ $externalLabels.runbook }}#firstandsecondratersdiffer"
 

@@ -152,6 +152,8 @@ def _replay(sub: ArgumentParser) -> None:
 
 def _output(sub: ArgumentParser) -> None:
     sub.add_argument("--json", action="store_true", help="print every figure and alert as JSON")
+    sub.add_argument("--report", metavar="FILE.html", help="write a report that works offline")
+    sub.add_argument("--tables", metavar="DIR", help="write every table here, as CSV")
 
 
 def _demo(sub: ArgumentParser) -> None:

@@ -6,13 +6,11 @@ from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-import polars as pl
 from msgspec.structs import replace
 
 from raterwatch import api, wording
 from raterwatch.cli import options, summary
 from raterwatch.cli.monitor import watch
-from raterwatch.results import Results
 from raterwatch.simulation.programme import Simulation
 from raterwatch.web.board import Board
 from streams.errors import InputError
@@ -74,7 +72,7 @@ class _Feed:
 
     def _announce(self) -> None:
         """Each subject once, so that a rater who hovers at a threshold is one line."""
-        firing = Results(self.board.judge(), pl.DataFrame(), self.board.ledger.programme).firing
+        firing = self.board.judge().firing
         for alert in firing.with_columns(subject=wording.subject()).iter_rows(named=True):
             if (key := tuple(alert[name] for name in SUBJECT)) not in self.announced:
                 self.announced.add(key)

@@ -1,13 +1,16 @@
 """What `replay`, `status` and `demo` print."""
 
 import sys
+import textwrap
 from argparse import Namespace
 
 import polars as pl
 
-from raterwatch import wording
+from raterwatch import verdict, wording
 from raterwatch.cli.terminal import print_json, print_table
+from raterwatch.figures import widest
 from raterwatch.results import Results
+from streams.monitor.figures import OVERALL
 from streams.monitor.rules import RULES
 
 col = pl.col
@@ -22,7 +25,8 @@ _FIGURES = {
     "exact": "exact",
 }
 _CHART = {"shewhart_point": "point", "shewhart_lower": "lower", "shewhart_upper": "upper"}
-_EACH_RULE = 8
+_EACH_RULE = 5
+_MARKS = {"act": " !! ", "look": "  - ", "fine": "    "}
 _COUNTS = """\
 {events:,} events: {duplicates:,} duplicates, {rejected:,} rejected.
 {responses:,} responses: {paired:,} paired, {human_only:,} without an engine score, {machine_only:,} without an H1.
@@ -31,6 +35,10 @@ Condition codes: {human_coded:,} from H1, {machine_coded:,} from the engine."""
 
 def show(results: Results, args: Namespace) -> None:
     print_rejected(results.rejected)
+    if args.report:
+        results.write_report(args.report)
+    if args.tables:
+        results.write_tables(args.tables)
     if args.json:
         print_json(results.to_dict())
         return
@@ -38,9 +46,16 @@ def show(results: Results, args: Namespace) -> None:
     if results.programme.scale:
         origin = ", inferred from the human scores" if results.scale_inferred else ""
         print(f"Scale {results.programme.scale}{origin}. Differences are human minus engine: above zero is lenient.")
+    print("\nWhat needs attention")
+    for found in verdict.findings(results):
+        print(
+            textwrap.fill(
+                f"{found.headline}. {found.detail}", 110, initial_indent=_MARKS[found.level], subsequent_indent="    "
+            )
+        )
     firing = results.firing.with_columns(subject=wording.subject())
     cleared = results.alerts.height - firing.height
-    print(f"{firing.height:,} alerts are firing; {cleared:,} have cleared. --json has everything.")
+    print(f"\n{firing.height:,} alerts are firing; {cleared:,} have cleared. --json has everything.")
     since = "since (UTC)" if results.timed else "since row"
     for rule in RULES:
         rows = firing.filter(rule=rule).sort(
@@ -53,17 +68,19 @@ def show(results: Results, args: Namespace) -> None:
             _EACH_RULE,
         )
     print_table(
-        "Overall", results.overall, _FIGURES | {"adjacent": "adjacent", "sd_ratio": "SD ratio", "prmse": "PRMSE"}
+        "Overall",
+        results.scopes.filter(OVERALL),
+        _FIGURES | {"adjacent": "adjacent", "sd_ratio": "SD ratio", "prmse": "PRMSE"},
     )
     print_table("Administrations", results.administrations, {"administration": ""} | _FIGURES | _CHART)
     print_table(
-        "Items, widest gap first", _widest(results.items, "smd"), {"administration": "", "item": "item"} | _FIGURES
+        "Items, widest gap first", widest(results.items, "smd"), {"administration": "", "item": "item"} | _FIGURES
     )
     print_table(
-        "Groups, widest gap first", _widest(results.groups, "mean_diff"), {"dimension": "", "group": ""} | _FIGURES
+        "Groups, widest gap first", widest(results.groups, "mean_diff"), {"dimension": "", "group": ""} | _FIGURES
     )
     columns = {"rater": "", "n": "n", "bias": "bias", "rolling_n": "rolling n", "rolling_bias": "rolling bias"}
-    print_table("Raters, widest gap first", _widest(results.raters, "rolling_bias"), columns)
+    print_table("Raters, widest gap first", widest(results.raters, "rolling_bias"), columns)
 
 
 def print_rejected(rejected: pl.DataFrame, most: int = 10) -> None:
@@ -71,7 +88,3 @@ def print_rejected(rejected: pl.DataFrame, most: int = 10) -> None:
         print(f"{file}, row {row}: {problem}", file=sys.stderr)
     if rejected.height > most:
         print(f"... and {rejected.height - most:,} more; `replay --rejected FILE` writes them all", file=sys.stderr)
-
-
-def _widest(rows: pl.DataFrame, figure: str) -> pl.DataFrame:
-    return rows.sort(col(figure).abs(), descending=True, nulls_last=True, maintain_order=True)

@@ -7,20 +7,16 @@ import polars as pl
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from raterwatch.results import FIGURES
+from raterwatch import wording
+from raterwatch.figures import COMPARISON, KINDS, NAMES
+from raterwatch.results import Results
 from raterwatch.web.board import Board
-from streams.monitor import figures
-from streams.monitor.snapshot import Snapshot
 from streams.monitor.state import SUBJECT
-from streams.monitor.tallies import ENGINE
 
 col = pl.col
-_SCOPES = {
-    "overall": (figures.OVERALL, ()),
-    "administration": (figures.ADMINISTRATION, ("administration",)),
-    "item": (figures.ITEM, ("administration", "item")),
-    "group": (figures.GROUP, ("dimension", "group")),
-}
+
+# Figures are exported for at most this many subjects, so that the series stay bounded. Alerts have no limit.
+MOST = {"overall": 1, "administrations": 24, "items": 100, "groups": 100, "raters": 500}
 _RATER = {
     "n": "Reads that have an engine score",
     "bias": "Mean of the rater's score minus the engine's",
@@ -34,13 +30,14 @@ class MonitorMetrics(Collector):
         self._board, self._programme = board, programme
 
     def collect(self) -> Iterator[Metric]:
-        if (taken := self._board.snapshot) is not None:
-            yield from self._feed(taken)
-            yield from self._alerts(taken)
-            yield from self._figures(taken)
+        if (results := self._board.results) is not None:
+            yield from self._feed(results)
+            yield from self._alerts(results)
+            yield from self._scopes(results)
+            yield from self._raters(results)
 
-    def _feed(self, taken: Snapshot) -> Iterator[Metric]:
-        counts, newest = taken.counts, taken.head.newest
+    def _feed(self, results: Results) -> Iterator[Metric]:
+        counts, newest, now = results.counts, results.snapshot.head.newest, time.time()
         for name, meaning in (
             ("events", "Score events read, whatever became of them"),
             ("duplicates", "Events that repeated another"),
@@ -53,44 +50,57 @@ class MonitorMetrics(Collector):
             ("responses", "Responses with any event, seeded ones apart", counts["responses"]),
             ("paired_responses", "Responses with an H1 and an engine score", counts["paired"]),
             ("consumer_lag_records", "Records in the topic that are not yet counted", self._board.lag),
-            ("newest_event_age_seconds", "Age of the newest event", newest and time.time() - newest / 1e6),
-            (
-                "figures_age_seconds",
-                "Time since the figures were checked against the store",
-                time.time() - self._board.checked,
-            ),
+            ("newest_event_age_seconds", "Age of the newest event", newest and now - newest / 1e6),
+            ("figures_age_seconds", "Time since the figures were checked against the store", now - self._board.checked),
         ):
             yield self._gauge(name, meaning, pl.DataFrame({"value": [value]}), [], "value")
         sides = pl.DataFrame({"missing": ["machine", "human"], "value": [counts["human_only"], counts["machine_only"]]})
         yield self._gauge("unpaired_responses", "Responses that wait for one side", sides, ["missing"], "value")
+        sizes = {kind: results.scopes.filter(KINDS[kind][0]).height for kind in KINDS} | {
+            "raters": results.raters.height
+        }
+        left = pl.DataFrame({"kind": list(MOST), "value": [max(0, sizes[kind] - MOST[kind]) for kind in MOST]})
+        yield self._gauge(
+            "unexported_subjects", "Subjects whose figures are only in the console", left, ["kind"], "value"
+        )
 
-    def _alerts(self, taken: Snapshot) -> Iterator[Metric]:
-        firing, labels = taken.alerts.filter(col("cleared").is_null()), [*SUBJECT, "direction"]
+    def _alerts(self, results: Results) -> Iterator[Metric]:
+        since = pl.coalesce("^onset$", "raised").dt.epoch("s")
+        firing, labels = (
+            results.firing.with_columns(next_step=wording.next_step(), since=since),
+            [*SUBJECT, "direction"],
+        )
         yield self._gauge(
             "alert", "A rule that fires now; the value is the figure that it judged", firing, labels, "value"
         )
-        yield self._gauge("alert_n", "Reads, responses or candidates behind a firing rule", firing, labels, "n")
+        explained = [*labels, "cause", "next_step"]
+        yield self._gauge("alert_n", "Reads, responses or candidates behind a firing rule", firing, explained, "n")
+        yield self._gauge("alert_since_timestamp_seconds", "When it began, in event time", firing, labels, "since")
 
-    def _figures(self, taken: Snapshot) -> Iterator[Metric]:
-        windows = {"total": taken.scopes, "rolling": self._board.window}
-        scopes = pl.concat(
-            rows.filter(against=ENGINE).with_columns(window=pl.lit(name))
-            for name, rows in windows.items()
-            if rows is not None
-        )
-        for kind, (where, labels) in _SCOPES.items():
-            rows = scopes.filter(where)
-            for name in "n", *FIGURES, "prmse":
+    def _scopes(self, results: Results) -> Iterator[Metric]:
+        """Those busiest in the rolling window first, then the latest administrations, then the largest."""
+        windows = {"total": results.scopes, "rolling": results.rolling_scopes}
+        both = pl.concat(rows.with_columns(window=pl.lit(name)) for name, rows in windows.items() if rows is not None)
+        for kind, (where, labels) in KINDS.items():
+            rows, prefix = both.filter(where), kind.removesuffix("s")
+            busy = rows.group_by(NAMES).agg(col("n").max(), recent=col("n").filter(window="rolling").sum())
+            chosen = busy.top_k(MOST[kind], by=["recent", "administration", "n", *NAMES[1:]])
+            rows = rows.join(chosen, on=NAMES, how="semi")
+            for name in "n", *COMPARISON, "prmse", *["standardized_gap"] * (kind == "groups"):
                 yield self._gauge(
-                    f"{kind}_{name}", f"The figure {name}, H1 against the engine", rows, [*labels, "window"], name
+                    f"{prefix}_{name}", f"The figure {name}, H1 against the engine", rows, [*labels, "window"], name
                 )
-            if kind in ("administration", "group"):
+            if kind in ("administrations", "groups"):
+                points = results.snapshot.points.join(chosen, on=NAMES, how="semi")
                 for name in "point", "center", "lower", "upper":
-                    yield self._gauge(
-                        f"{kind}_shewhart_{name}", f"Shewhart chart: {name}", taken.points.filter(where), labels, name
-                    )
+                    yield self._gauge(f"{prefix}_shewhart_{name}", f"Shewhart chart: {name}", points, labels, name)
+
+    def _raters(self, results: Results) -> Iterator[Metric]:
+        """Those with an alert first, then the widest rolling bias."""
+        flagged = col("rater").is_in(results.firing["rater"].drop_nulls().implode())
+        raters = results.raters.top_k(MOST["raters"], by=[flagged, col("rolling_bias").abs(), "rater"])
         for name, meaning in _RATER.items():
-            yield self._gauge(f"rater_{name}", meaning, taken.raters, ["rater"], name)
+            yield self._gauge(f"rater_{name}", meaning, raters, ["rater"], name)
 
     def _gauge(self, name: str, meaning: str, rows: pl.DataFrame, labels: Sequence[str], value: str) -> Metric:
         """An undefined figure has no sample, and a label that does not apply is left out."""

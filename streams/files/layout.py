@@ -1,7 +1,7 @@
 """Which column of a score file is which field, in the long form and in the wide."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -45,13 +45,30 @@ class Layout:
         if long:
             for name in "response", "role", "score":
                 if name not in found and not (name == "score" and "code" in found):
-                    raise InputError(missing_column([sheet], name, wide=name != "score" and "role" not in found))
+                    wide = "; or, for one response to a row, --column h1=NAME --column machine=NAME"
+                    raise _missing(
+                        {sheet.name: sheet.headers}, name, f"--column {name}=NAME" + wide * ("role" not in found)
+                    )
         columns = self._respell(sheet, found)
         base = pl.DataFrame(columns).with_columns(sheet.problems).with_row_index("at")
         if "response" not in found:
             base = base.with_columns(response=f"{sheet.name}:" + sheet.rows.cast(pl.String))
         base = base.with_columns(pl.lit("").alias(name) for name in FIELDS if name not in base.columns)
         return base.select("at", "problem", *FIELDS) if long else _melt(base, roles)
+
+    def check(self, headers: Mapping[str, Sequence[str]], dimensions: Iterable[str]) -> None:
+        """Given every file's headers, refuse a column that was named, or is needed, and is in none."""
+        found = {plain(header) for own in headers.values() for header in own} - {""}
+        for name, header in self.columns.items():
+            if plain(header) not in found:
+                raise _missing(headers, header, f"--column {name}=NAME")
+        for name in self.groups:
+            if plain(name) not in found.union(map(plain, dimensions)):
+                raise _missing(headers, name, "--group NAME")
+        # A wide file may hold only humans, but not if one of its other columns could be the engine's.
+        spare = any(header == "score" or not self.knows(header) for header in found)
+        if spare and not {"role", "machine"} & found.union(self.columns):
+            raise _missing(headers, "machine", "--column machine=NAME")
 
     def _find(self, sheet: Sheet) -> dict[str, pl.Series]:
         """The sheet's columns by field; a group's is `groups.DIMENSION`."""
@@ -88,14 +105,9 @@ class Layout:
         return columns | ({"groups": _as_json(dimensions, columns.get("groups"))} if dimensions else {})
 
 
-def missing_column(sheets: Sequence[Sheet], name: str, wide: bool = False) -> str:
-    found = (
-        ", ".join(dict.fromkeys(header[:40] for sheet in sheets for header in sheet.headers[:60] if header)) or "none"
-    )
-    hint = f"--column {name}=NAME" + (
-        "; for one response to a row, --column h1=NAME --column machine=NAME" if wide else ""
-    )
-    return f"{sheets[0].name}: no column {name!r}. Columns found: {found}. Name yours with {hint}"
+def _missing(headers: Mapping[str, Sequence[str]], name: str, flags: str) -> InputError:
+    found = ", ".join(dict.fromkeys(header[:40] for own in headers.values() for header in own[:60] if header)) or "none"
+    return InputError(f"{', '.join(headers)}: no column {name!r}. Columns found: {found}. Name yours with {flags}")
 
 
 def _as_json(dimensions: dict[str, pl.Series], written: pl.Series | None) -> pl.Series:

@@ -2,15 +2,14 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 import polars as pl
 
-from streams.errors import InputError
-from streams.files.layout import Layout, missing_column
-from streams.files.sheet import Sheet, plain
+from streams.files.layout import Layout
+from streams.files.sheet import Sheet
 from streams.monitor import events, groups
 from streams.monitor.events import FIELDS, SCHEMA
 from streams.monitor.programme import Programme
@@ -40,41 +39,26 @@ class Scores:
         return self.events.select(col("time").fill_null(shift + position)).to_series()
 
 
-def texts(sheets: Iterable[Sheet], layout: Layout) -> Iterator[pl.DataFrame]:
-    """Each sheet's events as text, with `file`, `row` and `position`. Ends by checking the layout's columns."""
-    seen, position, engine, dimensions = [], 0, False, set()
+def texts(sheets: Iterable[Sheet], layout: Layout, whole: bool = True) -> Iterator[pl.DataFrame]:
+    """Each sheet's events as text, with `file`, `row` and `position`.
+
+    If the sheets are the `whole` of the input, each column that the layout names must be in one of them.
+    """
+    headers: dict[str, list[str]] = {}
+    dimensions, position = set(), 0
     for sheet in sheets:
         text = layout.events(sheet)
-        engine |= (
-            text["role"].unique().str.to_lowercase().eq("machine").any()
-            or sheet.find(layout.columns.get("role", "role")) is not None
-        )
         if layout.groups:
-            dimensions |= {
-                plain(name) for packed in groups.read(text["groups"].unique())[0] for name in groups.unpack(packed)
-            }
-        text = text.with_columns(
+            dimensions |= {name for packed in groups.read(text["groups"].unique())[0] for name in groups.unpack(packed)}
+        yield text.with_columns(
             file=pl.lit(sheet.name, pl.Categorical),
             row=sheet.rows.gather(text["at"]),
             position=col("at") + position + 1,
-        )
+        ).drop("at")
         position += len(sheet.rows)
-        seen.append(replace(sheet, cells=sheet.cells.clear(), rows=sheet.rows.clear(), problems=sheet.problems.clear()))
-        del sheet
-        yield text.drop("at")
-    headers = {plain(header) for sheet in seen for header in sheet.headers}
-    for name, header in layout.columns.items():
-        if plain(header) not in headers:
-            raise InputError(missing_column(seen, header).replace(f"{header}=NAME", f"{name}=NAME"))
-    for name in layout.groups:
-        if plain(name) not in headers | dimensions:
-            raise InputError(missing_column(seen, name).replace(f"--column {name}=NAME", "--group NAME"))
-    if (
-        not engine
-        and "machine" not in headers
-        and any((header and not layout.knows(header)) or header == "score" for header in headers)
-    ):
-        raise InputError(missing_column(seen, "machine"))
+        headers[sheet.name] = sheet.headers
+    if whole:
+        layout.check(headers, dimensions)
 
 
 def parse(parts: Iterable[pl.DataFrame]) -> Scores:

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -163,21 +163,26 @@ def _workbook(path: Path, known: Known) -> Sheet:
 def _json_lines(path: Path, known: Known) -> Sheet:
     with path.open("rb") as file:
         encoding = json.detect_encoding(file.read(4))
+    with path.open(encoding=encoding, errors="surrogateescape") as file:
+        return of_json(file, str(path), known)
+
+
+def of_json(records: Iterator[str], name: str, known: Known) -> Sheet:
+    """A row for each JSON object, and a column for each key that any of them has."""
     keys = msgspec.json.Decoder(dict[str, msgspec.Raw])
     headers: dict[str, None] = {}
     parts, problems = [], []
-    with path.open(encoding=encoding, errors="surrogateescape") as file:
-        while lines := [line.strip() or "{}" for line in islice(file, _JSON_LINES)]:
-            objects, _ = decoding.decode_each(lines, keys.decode, keys.decode("{}"))
-            headers |= dict.fromkeys(key for shape in dict.fromkeys(map(tuple, objects)) for key in shape)
-            nested = [key for key in headers if plain(key) == "groups"]
-            part, problem = decoding.columns(lines, [key for key in headers if known(key)], nested)
-            parts.append(part)
-            problems.append(problem)
+    while lines := [line.strip() or "{}" for line in islice(records, _JSON_LINES)]:
+        objects, _ = decoding.decode_each(lines, keys.decode, keys.decode("{}"))
+        headers |= dict.fromkeys(key for shape in dict.fromkeys(map(tuple, objects)) for key in shape)
+        nested = [key for key in headers if plain(key) == "groups"]
+        part, problem = decoding.columns(lines, list(filter(known, headers)), nested)
+        parts.append(part)
+        problems.append(problem)
     if not headers:
-        raise InputError(f"{path}: has no JSON object on a line of its own; JSON Lines has one on each line")
+        raise InputError(f"{name}: has no JSON object on a line of its own; JSON Lines has one on each line")
     table = pl.concat(parts, how="diagonal")
-    cells = pl.DataFrame(
-        [table.get_column(key, default=pl.Series(key, [""]).new_from_index(0, table.height)) for key in headers]
+    cells = table.select(
+        table.get_column(key) if known(key) else pl.repeat("", table.height).alias(key) for key in headers
     )
-    return _sheet(str(path), list(headers), cells, 1, pl.concat(problems))
+    return _sheet(name, list(headers), cells, 1, pl.concat(problems))

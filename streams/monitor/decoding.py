@@ -40,8 +40,15 @@ def columns(records: Sequence[Record], keys: Sequence[str], nested: Sequence[str
         if key in nested:
             table[key] = pl.Series([str(raw, "utf-8", "replace") if raw else "" for raw in values], dtype=pl.String)
         else:
-            table[key] = pl.Series(list(values), dtype=pl.String, strict=False)
+            table[key] = _as_text(list(values))
     return pl.DataFrame(table, height=len(records)), problem
+
+
+def _as_text(values: list[str | float | None]) -> pl.Series:
+    """The number 7.0 is the id 7, while the text "7.0" stays as it is."""
+    text = pl.Series(values, dtype=pl.String, strict=False)
+    whole = [i for i in text.str.ends_with(".0").arg_true().to_list() if isinstance(values[i], float)]
+    return text.scatter(whole, text.gather(whole).str.strip_suffix(".0")) if whole else text
 
 
 @cache
@@ -62,6 +69,4 @@ def _reason(error: Exception, record: bytes | str) -> str:
         return f"{field.rstrip('`')}: {cause}".replace("`int | float | str | null`", "text or a number")
     if not record.strip():
         return "record: is empty"
-    if isinstance(error, UnicodeError):
-        return "record: is not valid UTF-8"
     return f"record: is not one JSON object ({cause})"

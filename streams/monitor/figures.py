@@ -4,7 +4,7 @@ import polars as pl
 
 from streams.monitor.programme import Programme
 from streams.monitor.tallies import ALL, ENGINE, H2, SCOPE
-from streams.stats import agreement, shewhart
+from streams.stats import agreement, intervals, shewhart
 from streams.stats.moments import CANDIDATES, RESPONSES, ratio
 from streams.stats.prmse import prmse
 from streams.stats.scale import UNIT
@@ -51,7 +51,8 @@ def of_scopes(tallies: pl.DataFrame, programme: Programme) -> pl.DataFrame:
         .collect(engine="in-memory")
     )  # lazily, so that the terms that figures share are worked out once
     if "true_n" in tallies.columns:  # the history's tallies have only what rules read
-        figures = figures.hstack(tallies.select(col(COVERAGE).cast(pl.Int64), prmse=prmse()))
+        margin = intervals.clustered_margin(RESPONSES.mean_diff, RESPONSES.n, CANDIDATES.n)
+        figures = figures.hstack(tallies.select(col(COVERAGE).cast(pl.Int64), prmse=prmse(), mean_diff_margin=margin))
     figures = figures.sort("moment", maintain_order=True)
     for over in "item", "administration":
         figures = _with_mean_qwk(figures, over)

@@ -65,6 +65,8 @@ class Programme(Section, frozen=True):
     rolling_hours: Annotated[float, Meta(gt=0, le=24 * 366)] = 24.0
     interval_minutes: Annotated[int, Meta(ge=1)] = 60  # between judgements, for the alert history
     interval_rows: Annotated[int, Meta(ge=1)] = 1000  # the same, for a file without times
+    adjudication_gap: Positive = 1.0  # H1 and H2 further apart than this call for a third read
+    human_weight: Annotated[float, Meta(ge=0, le=1)] = 0.5  # in a contributory score; the engine has the rest
     thresholds: Thresholds = Thresholds()
     shewhart: Shewhart = Shewhart()
     items: dict[str, Item] = {}

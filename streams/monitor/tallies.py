@@ -12,8 +12,8 @@ import polars as pl
 from streams.monitor import groups
 from streams.monitor.programme import Programme
 from streams.monitor.runs import running, starts
-from streams.stats import agreement, prmse
-from streams.stats.moments import CANDIDATES, RESPONSES, product
+from streams.stats import agreement, intervals, prmse
+from streams.stats.moments import CANDIDATES, RESPONSES
 from streams.stats.scale import nearest_point
 
 ALL = ""
@@ -31,12 +31,7 @@ def _pair_terms(step: pl.Expr) -> dict[str, pl.Expr]:
     return RESPONSES.terms(pl.lit(1), _x, _y) | agreement.terms(_x, col("p"), step)
 
 
-_CANDIDATE_TERMS = CANDIDATES.terms(_n.sign(), _x // _n, _y // _n) | {
-    # For standard errors that are clustered by candidate.
-    "cluster_nn": _n * _n,
-    "cluster_nd": product(_n, _x - _y),
-    "cluster_dd": product(_x - _y, _x - _y),
-}
+_CANDIDATE_TERMS = CANDIDATES.terms(_n.sign(), _x // _n, _y // _n) | intervals.terms(_n, _x - _y)
 _TRUE_TERMS = prmse.terms(col("reads"), col("total"), col("squares"), col("machine"))
 _COVERAGE_TERMS = {
     "responses": pl.lit(1),

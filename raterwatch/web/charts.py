@@ -1,0 +1,251 @@
+"""The charts that the report and the console share."""
+
+import polars as pl
+
+from raterwatch.results import Results
+from raterwatch.web.page import BLUE, GREEN, GREY, ORANGE, RED, Html, Json, chart, chooser
+
+col = pl.col
+MOST_POINTS = 60  # subjects on one chart
+_GAP = "human minus engine, points"
+_SCORERS = {"h1": ("H1", BLUE), "h2": ("H2", GREEN), "machine": ("Engine", ORANGE)}
+
+
+def shewhart(title: str, rows: pl.DataFrame, name: str, results: Results) -> Html:
+    rows = rows.drop_nulls("shewhart_point")
+    if rows.is_empty():
+        return Html("")
+    least = results.programme.thresholds.candidates
+    note = (
+        "Each point is the mean of candidates' mean differences, and its limits narrow as its candidates grow."
+        f" A hollow point has {least} candidates or fewer, and is not judged."
+    )
+    if rows.height > MOST_POINTS:
+        note += f" These are the {MOST_POINTS} {'last' if name == 'administration' else 'largest'} of {rows.height:,}."
+        rows = (
+            rows.tail(MOST_POINTS) if name == "administration" else rows.top_k(MOST_POINTS, by="candidates").sort(name)
+        )
+    judged, point = col("candidates") > least, col("shewhart_point")
+    outside = judged & ~point.is_between("shewhart_lower", "shewhart_upper").fill_null(True)
+    marks = rows.select(
+        color=pl.when(outside).then(pl.lit(RED)).otherwise(pl.lit(BLUE)), symbol=pl.when(judged).then(0).otherwise(100)
+    )
+    band = pl.when(judged).then(col("shewhart_upper") - col("shewhart_lower"))
+    traces: list[Json] = [
+        {
+            "type": "bar",
+            "name": "Control limits",
+            "x": rows[name],
+            "base": rows["shewhart_lower"],
+            "y": rows.select(band).to_series(),
+            "marker": {"color": "#dbe5f1"},
+            "hoverinfo": "skip",
+        },
+        {
+            "name": "Mean difference (red: outside)",
+            "x": rows[name],
+            "y": rows["shewhart_point"],
+            "mode": "markers",
+            "marker": {"size": 10, **marks.to_dict()},
+        },
+    ]
+    layout = {
+        "xaxis": {"type": "category"},
+        "yaxis": {"title": {"text": _GAP}, "hoverformat": ".3f"},
+        "bargap": 0.04 if rows.height > 3 else 0.7,
+        "shapes": [_rule(rows["shewhart_center"].fill_null(0)[0])],
+    }
+    return chart(title, traces, layout, note)
+
+
+def boxes(results: Results) -> Html:
+    last = results.administrations["administration"].tail(MOST_POINTS // 3)
+    traces = []
+    for scorer, (label, color) in _SCORERS.items():
+        if (rows := results.boxes.filter(col("administration").is_in(last.implode()), scorer=scorer)).height:
+            parts = {key: rows[key] for key in ("q1", "median", "q3", "mean")} | {
+                "lowerfence": rows["low"],
+                "upperfence": rows["high"],
+            }
+            traces.append(
+                {
+                    "type": "box",
+                    "name": label,
+                    "x": rows["administration"],
+                    "marker": {"color": color},
+                    "line": {"width": 1.2},
+                    **parts,
+                }
+            )
+    layout = {"boxmode": "group", "xaxis": {"type": "category"}, "yaxis": {"title": {"text": "candidate's mean score"}}}
+    note = "Boxes hold the middle half of the candidates. The solid line is the median, and the dashed one the mean."
+    note += f" These are the last {len(last)} administrations." * (len(last) < results.administrations.height)
+    return chart("Mean scores of H1, H2 and the engine", traces, layout, note) if traces else Html("")
+
+
+def gaps(title: str, groups: pl.DataFrame, weight: float) -> Html:
+    rows = groups.filter(col("n") > 0).top_k(MOST_POINTS, by="n").sort("group")
+    margin = {"array": rows["mean_diff_high"] - rows["mean_diff"], "thickness": 1, "width": 2, "color": GREY}
+    series: tuple[tuple[str, str, str, Json], ...] = (
+        ("Raw gap, points", "mean_diff", BLUE, {"error_y": margin}),
+        ("With a contributory score, points", "contributory_gap", GREEN, {}),
+        ("Standardized gap, SDs", "standardized_gap", ORANGE, {}),
+    )
+    traces = [
+        {"type": "bar", "name": label, "x": rows["group"], "y": rows[name], "marker": {"color": color}, **more}
+        for label, name, color, more in series
+    ]
+    note = (
+        "The raw gap is human minus engine, with its 95% interval. The standardized gap first puts both on one"
+        " spread, so"
+        f" it is the one that speaks of bias. A contributory score is {weight:.0%} H1 and {1 - weight:.0%} engine."
+    )
+    layout = {"xaxis": {"type": "category"}, "yaxis": {"hoverformat": ".3f"}, "shapes": [_rule(0)]}
+    return chart(title, traces, layout, note) if rows.height else Html("")
+
+
+def funnel(results: Results) -> Html:
+    rows = results.raters.filter(col("n") > 0)
+    flagged = col("rater").is_in(results.firing["rater"].drop_nulls().implode())
+    traces = [
+        {
+            "name": label,
+            "x": own["n"],
+            "y": own["bias"],
+            "text": own["rater"],
+            "mode": "markers",
+            "marker": {"color": color, "opacity": 0.7, "size": 8},
+        }
+        | {"hovertemplate": "%{text}: %{y:.2f} on %{x} reads<extra></extra>"}
+        for label, own, color in (
+            ("No alert", rows.filter(~flagged), BLUE),
+            ("With an alert", rows.filter(flagged), RED),
+        )
+    ]
+    layout = {"xaxis": {"title": {"text": "paired reads"}, "rangemode": "tozero"}, **_bias_axis(results)}
+    note = "Each point is a rater, over all their reads. Few reads scatter widely by chance."
+    return chart("Every rater's bias", traces, layout, note) if rows.height else Html("")
+
+
+def raters_over_time(results: Results, reads: pl.DataFrame, order: list[str], onset: object = None) -> Html:
+    """`reads` holds each paired read's `rater`, `time` and `diff`, in time order within each rater."""
+    size, limits = results.programme.rolling_reads, results.programme.thresholds
+    most = max(20, min(300, 30_000 // max(len(order), 1)))
+    count, total = pl.int_range(1, pl.len() + 1).over("rater"), col("diff").cast(pl.Float64).cum_sum().over("rater")
+    rows = reads.with_columns(count=count, total=total, every=pl.len().over("rater")).with_columns(
+        bias=(col("total") - pl.when(col("count") > size).then(col("total").shift(size)).otherwise(0))
+        / col("count").clip(upper_bound=size)
+    )
+    rows = rows.filter(
+        (col("count") > limits.reads) & ((col("every") - col("count")) % (col("every") // most + 1) == 0)
+    )
+    when = col("time") // 1000 if results.timed else col("time")
+    lines = rows.group_by(col("rater").cast(pl.String)).agg(x=when, y=col("bias").round(3))
+    points = {rater: [{"x": x, "y": y}] for rater, x, y in lines.iter_rows()}
+    trace = {"name": "Rolling bias", "mode": "lines+markers", "line": {"color": BLUE}, "marker": {"size": 3}}
+    layout = {"xaxis": {"type": "date"} if results.timed else {"title": {"text": "row"}}, **_bias_axis(results)}
+    note = (
+        f"The mean difference from the engine over the rater's last {size} reads. The dashed lines are the threshold."
+    )
+    if onset is not None:
+        layout["shapes"].append(
+            {
+                "type": "line",
+                "yref": "paper",
+                "x0": onset,
+                "x1": onset,
+                "y0": 0,
+                "y1": 1,
+                "line": {"color": RED, "width": 1.5},
+            }
+        )
+        note += " The upright line is where the change seems to have begun."
+    if len(order) == len(points) == 1:
+        return chart("Bias over time", [trace | points[order[0]][0]], layout, note)
+    return chooser(
+        "Each rater over time",
+        "Rater",
+        {rater: points[rater] for rater in order if rater in points},
+        [trace],
+        layout,
+        note,
+    )
+
+
+def confusion(results: Results) -> Html:
+    def cells(rows: pl.DataFrame) -> list[Json]:
+        rows = rows.group_by("h1", "other").agg(col("n").sum()).sort("h1", "other")
+        return [{"x": rows["other"], "y": rows["h1"], "z": rows["n"]}]
+
+    choices = {}
+    for against, label in ("engine", "the engine"), ("h2", "H2"):
+        if (rows := results.confusion.filter(against=against)).height:
+            choices[f"{label}, all items"] = cells(rows)
+            if 1 < rows["item"].n_unique() <= MOST_POINTS and rows.height < 20_000:
+                choices |= {
+                    f"{label}, item {item}": cells(own)
+                    for (item,), own in rows.partition_by("item", as_dict=True).items()
+                }
+    few = results.confusion["h1"].n_unique() <= 12
+    trace = {
+        "type": "heatmap",
+        "colorscale": [[0, "#f2f6fb"], [1, BLUE]],
+        "zmin": 0,
+        "showscale": not few,
+        "xgap": int(few),
+        "ygap": int(few),
+    }
+    trace |= {
+        "texttemplate": "%{z:,}" * few,
+        "hovertemplate": "H1 %{y}, other %{x}: %{z:,}<extra></extra>",
+        "hoverongaps": False,
+    }
+    ticks = {"showgrid": False} | ({"tickvals": results.confusion["h1"].unique()} if few else {})
+    layout = {
+        "xaxis": {"title": {"text": "the other score, at its nearest scale point"}, **ticks},
+        "yaxis": {"title": {"text": "H1"}, **ticks},
+    }
+    return chooser("Confusion table", "H1 against", choices, [trace], layout)
+
+
+def differences(title: str, rows: pl.DataFrame, name: str, results: Results) -> Html:
+    """Mean differences with their intervals, against the threshold."""
+    rows = rows.filter(col("n") > 0).top_k(MOST_POINTS, by=col("mean_diff").abs()).sort(name)
+    margin = {"array": rows["mean_diff_high"] - rows["mean_diff"], "thickness": 1.2, "width": 3}
+    trace = {
+        "x": rows[name],
+        "y": rows["mean_diff"],
+        "mode": "markers",
+        "marker": {"size": 9, "color": BLUE},
+        "error_y": margin,
+    }
+    limit = results.programme.thresholds.mean_diff
+    layout = {
+        "xaxis": {"type": "category"},
+        "yaxis": {"title": {"text": _GAP}, "hoverformat": ".3f"},
+        "shapes": _band(limit),
+    }
+    note = "Each mean difference has its 95% interval. The dashed lines are the threshold."
+    note += f" These are the {MOST_POINTS} widest." * (rows.height == MOST_POINTS)
+    return chart(title, [trace], layout, note) if rows.height else Html("")
+
+
+def _bias_axis(results: Results) -> Json:
+    axis = {"title": {"text": "rater minus engine, points"}, "hoverformat": ".2f"}
+    return {"yaxis": axis, "shapes": _band(results.programme.thresholds.bias)}
+
+
+def _band(limit: float) -> list[Json]:
+    return [_rule(0), _rule(limit, "dash"), _rule(-limit, "dash")]
+
+
+def _rule(y: float, dash: str = "solid") -> Json:
+    return {
+        "type": "line",
+        "xref": "paper",
+        "x0": 0,
+        "x1": 1,
+        "y0": y,
+        "y1": y,
+        "line": {"color": GREY, "width": 1, "dash": dash},
+    }

@@ -1,0 +1,203 @@
+"""The report: the verdict first, then the evidence, then the method."""
+
+from html import escape
+
+import polars as pl
+
+from raterwatch import verdict
+from raterwatch.figures import widest
+from raterwatch.results import Results
+from raterwatch.web import charts, page
+from raterwatch.web.page import Html, section, table, text
+from raterwatch.web.views import AGREEMENT, GAP, MEANS, Views
+
+col = pl.col
+
+_RESPONSE = {"response": "Response", "item": "Item", "administration": "Administration", "h1": "H1", "h1_rater": "by"}
+_RESPONSE |= {"h2": "H2", "h2_rater": "by", "machine": "Engine"}
+_OUTLIERS = {
+    "disagreements": "Disagreements",
+    "h1": "H1 is the outlier",
+    "engine": "The engine is",
+    "neither": "H2 is halfway",
+}
+_DENOMINATORS = {
+    "pooled": "the root of the mean of the two variances",
+    "human": "the human SD",
+    "paper": "the root of the sum of the two variances",
+}
+
+
+def render(results: Results) -> str:
+    views = Views(results)
+    return page.standalone(
+        "Scoring report",
+        [
+            section("What needs attention", views.findings(), views.headline()),
+            section("Raters", *_raters(results, views)),
+            section(
+                "Items",
+                charts.differences("Humans against the engine, by item", results.pooled_items, "item", results),
+                table(
+                    "Items over all administrations",
+                    results.pooled_items,
+                    {"item": "Item"} | MEANS | GAP | AGREEMENT | {"qwk_drop": "Drop in QWK", "prmse": "PRMSE"},
+                ),
+                views.items(results.items),
+                charts.confusion(results),
+                table(
+                    "Confusion counts",
+                    results.confusion,
+                    {"against": "H1 against", "item": "Item", "h1": "H1", "other": "The other", "n": "Responses"},
+                ),
+            ),
+            section("Groups", *views.groups()),
+            section("Administrations", *views.administrations(), charts.boxes(results)),
+            section("Responses to review", *_responses(results)),
+            section("Alerts", views.alerts("Every alert", results.alerts)),
+            section("Data", *_data(results)),
+            section("Method", *_method(results)),
+        ],
+    )
+
+
+def for_notebook(results: Results) -> str:
+    """Without scripts or styles, which notebooks treat in too many ways."""
+    found = "".join(
+        f"<li><b>{escape(one.headline)}.</b> {escape(one.detail)}</li>" for one in verdict.findings(results)
+    )
+    overview = results.administrations.select("administration", "n", "mean_diff", *AGREEMENT).with_columns(
+        pl.selectors.float().round(2)
+    )
+    return f"<p>{escape(repr(results)[1:-1])}</p><ol>{found}</ol>{overview._repr_html_()}"
+
+
+def _raters(results: Results, views: Views) -> list[Html]:
+    raters = results.raters.join(results.review.rater_margins, on="rater", how="left", maintain_order="left")
+    raters = raters.with_columns(low=col("bias") - col("bias_margin"), high=col("bias") + col("bias_margin"))
+    flagged = {"item": "Item", "raters": "Raters with enough reads", "harsh": "Harsh", "lenient": "Lenient"}
+    by_item = widest(results.rater_items.filter(col("n") > results.programme.threshold("reads")), "bias")
+    return [
+        charts.funnel(results),
+        charts.raters_over_time(results, results.review.reads, widest(raters, "rolling_bias")["rater"].to_list()),
+        views.raters(raters, {"low": "Bias, 95% from", "high": "to"}),
+        table("Harsh and lenient raters on each item", results.flagged_raters, flagged),
+        table(
+            "Raters on each item",
+            by_item,
+            {"rater": "Rater", "item": "Item", "n": "Reads", "bias": "Bias"},
+            "Only those with enough reads to judge.",
+        ),
+    ]
+
+
+def _responses(results: Results) -> list[Html]:
+    gap = results.programme.adjudication_gap
+    how = "Where H1 and the engine are on different scale points, the one further from H2 is the outlier."
+    return [
+        table(
+            "Awaiting adjudication",
+            results.unadjudicated,
+            _RESPONSE,
+            f"H1 and H2 differ by more than {gap:g}, and no adjudicator has scored.",
+        ),
+        table("Outliers by item", results.outliers_by_item, {"item": "Item"} | _OUTLIERS, how),
+        table("Outliers by first rater", widest(results.outliers_by_rater, "h1"), {"rater": "Rater"} | _OUTLIERS),
+        table(
+            "Outliers by response",
+            results.disagreements,
+            _RESPONSE | {"outlier": "Outlier", "contributory": "Contributory score"},
+        ),
+    ]
+
+
+def _data(results: Results) -> list[Html]:
+    counts = results.counts
+    names = {"events": "Events", "duplicates": "Duplicates", "rejected": "Unusable", "responses": "Responses"}
+    names |= {"human_only": "Without an engine score", "machine_only": "Without an H1"}
+    shares = results.pooled_items.with_columns(col("^.*_rate$") * 100)
+    rates = {"item": "Item", "responses": "Responses", "unpaired_rate": "Unpaired, %", "coded_rate": "Coded by H1, %"}
+    codes = results.codes.with_columns(col("rate") * 100)
+    return [
+        page.facts({label: f"{counts[name]:,}" for name, label in names.items()}),
+        table("Unusable rows", results.rejected, {"file": "File", "row": "Row", "problem": "Cause"}),
+        table("Unpaired scores and condition codes", shares, rates | {"engine_coded_rate": "Coded by the engine, %"}),
+        table("Condition codes", codes, {"code": "Code", "scorer": "Given by", "n": "Responses", "rate": "%"}),
+    ]
+
+
+def _method(results: Results) -> list[Html]:
+    programme = results.programme
+    limits, chart, margin = programme.thresholds, programme.shewhart, programme.truncate_margin
+    truncated = (
+        "not truncated" if margin == "off" else "truncated to it" + f", with a margin of {margin:g}" * bool(margin)
+    )
+    center = "the mean of the points" if chart.center == "mean" else f"{chart.baseline:g}"
+    reach = (
+        f"{chart.limit:g}" if chart.limit else f"{chart.sigmas:g} standard errors of the candidates' mean differences"
+    )
+    reads, responses = f"more than {limits.reads} reads", f"{limits.responses} responses"
+    rules = [
+        (
+            "rater_bias",
+            f"The bias over the last {programme.rolling_reads} reads is {limits.bias:g} or more, either way",
+            reads,
+        ),
+        ("rater_item_bias", f"The bias on one item is {limits.bias:g} or more, either way", reads),
+        (
+            "shewhart_administration, shewhart_group",
+            f"The point is further from {center} than {reach}",
+            f"more than {limits.candidates} candidates",
+        ),
+        ("mean_diff", f"The mean difference is beyond ±{limits.mean_diff:g}", responses),
+        ("smd", f"The standardized mean difference is beyond ±{limits.smd:g}", responses),
+        (
+            "h1_h2_smd",
+            f"The same, of H1 against H2, is beyond ±{limits.h1_h2_smd:g}",
+            f"{limits.responses} double-scored",
+        ),
+        ("qwk", f"Quadratic weighted kappa, to two places, is under {limits.qwk:g}", responses),
+        ("correlation", f"The correlation, to two places, is under {limits.correlation:g}", responses),
+        (
+            "rater_drift",
+            "A sequential test finds that a rater has changed, or stands far from peers on the same items",
+            "enough peers",
+        ),
+        (
+            "engine_shift",
+            "A sequential test finds that raters as a whole have moved against the engine",
+            "a settled baseline",
+        ),
+    ]
+    return [
+        text(
+            f"The scale is {programme.scale}{', inferred from the human scores' * results.scale_inferred}."
+            " Engine scores are"
+            f" {truncated}, and go to the nearest scale point only for kappa and agreement."
+            if programme.scale
+            else ""
+        ),
+        text(
+            "H1 and H2 are a response's first and second human reads. Every difference is human minus engine:"
+            " above zero is"
+            " lenient, and below is harsh. The standardized mean difference (SMD) divides by"
+            f" {_DENOMINATORS[programme.smd_denominator]}. PRMSE is the share of true-score variance that the"
+            " engine explains."
+        ),
+        text(
+            "Intervals of differences are clustered by candidate, since a candidate's responses are alike. A"
+            " dash marks a"
+            " figure that is undefined, for want of pairs or of spread. Condition codes are counted and never averaged,"
+            " and seeded responses count only toward raters' accuracy."
+        ),
+        text(
+            f"These items have a scale or thresholds of their own: {', '.join(programme.items)}."
+            if programme.items
+            else ""
+        ),
+        table(
+            "Rules",
+            pl.DataFrame(rules, ["rule", "fires", "needs"], orient="row"),
+            {"rule": "Rule", "fires": "Fires when", "needs": "Needs"},
+        ),
+    ]

@@ -1,0 +1,66 @@
+"""One suite for both stores."""
+
+import polars as pl
+import pytest
+import redis
+
+from streams.errors import UnavailableError
+from streams.store.interface import ConflictError, Writes
+from streams.store.memory import MemoryStore
+from streams.store.redis import RedisStore
+from streams.store.table import Table
+from tests.support.services import free_port
+
+TABLE = Table("t", ("shard", "a", "b"), {"text": pl.String, "big": pl.Int128, "real": pl.Float64}, sharded=True)
+
+
+@pytest.fixture(params=["memory", "redis"])
+def store(request, namespace):
+    return MemoryStore() if request.param == "memory" else RedisStore(request.getfixturevalue("stack").redis, namespace)
+
+
+def test_a_commit_applies_every_kind_of_write(store):
+    store.commit(
+        None, b"1", Writes({"h": ([b"a", b"b"], [b"1", b"2"]), "gone": ([b"a"], [b"1"])}, appends={"log": b"x"})
+    )
+    store.commit(b"1", b"2", Writes(deletes={"h": [b"a"]}, appends={"log": b"y"}, drops=["gone"]))
+    assert store.get({"h": [b"a", b"b"], "gone": [b"a"]}) == [None, b"2", None]
+    assert store.snapshot(["h"], ["log"]) == (b"2", [[b"2"], [b"x", b"y"]])
+
+
+def test_a_commit_on_a_stale_head_writes_nothing(store):
+    store.commit(None, b"1", Writes())
+    with pytest.raises(ConflictError):
+        store.commit(None, b"2", Writes({"h": ([b"a"], [b"1"])}))
+    assert store.snapshot(["h"]) == (b"1", [[]])
+
+
+def test_a_table_gives_back_what_was_written(store):
+    rows = pl.DataFrame(
+        [("s", "1", "x", 'a"b\\,\n\r#', 10**30, 0.1), ("s", "1", "x", "", None, None), ("t", "é", "", "NA", -1, 1e-9)],
+        dict.fromkeys(TABLE.key, pl.String) | TABLE.columns,
+        orient="row",
+    )
+    TABLE.write(writes := Writes(), rows)
+    store.commit(None, b"1", writes)
+    keys = pl.DataFrame([("s", "1", "x"), ("t", "absent", ""), ("t", "é", "")], list(TABLE.key), orient="row")
+    assert TABLE.read(store, keys).equals(rows)
+    assert pl.concat([part for shard in "st" for part in TABLE.scan(store, shard)]).select(rows.columns).equals(rows)
+
+
+def test_a_full_redis_refuses_the_whole_commit(stack, namespace):
+    store, client = RedisStore(stack.redis, namespace), redis.Redis.from_url(stack.redis)
+    client.config_set("maxmemory", 1)
+    try:
+        with pytest.raises(UnavailableError, match="maxmemory"):
+            store.commit(None, b"1", Writes({"h": ([b"a"], [b"1"])}))
+    finally:
+        client.config_set("maxmemory", 0)
+    assert store.snapshot(["h"]) == (None, [[]])
+
+
+def test_an_absent_redis_is_named_without_its_password():
+    port = free_port()
+    with pytest.raises(UnavailableError, match=f"Redis at 127.0.0.1:{port}") as error:
+        RedisStore(f"redis://user:hunter2@127.0.0.1:{port}", "n").head()
+    assert "hunter2" not in str(error.value)
