@@ -3,6 +3,8 @@
 import platform
 import re
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -83,6 +85,20 @@ def time_drain(worker, done, total, helpers=(), seconds=600):
     return Drain(
         (last - first) / elapsed, (last - first) / (cpu_seconds(processes) - cpu), peak_megabytes(processes[0])
     )
+
+
+def time_process(command, **options):
+    """The seconds and the peak megabytes of a whole process."""
+    # Started from a bare Python, since a child's peak counts the memory of the parent that it was forked from.
+    timer = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    run = subprocess.run([sys.executable, "-c", timer, *map(str, command)], capture_output=True, text=True, **options)
+    assert run.returncode == 0, run.stderr
+    seconds, kilobytes = map(float, run.stdout.split())
+    return seconds, kilobytes * 1024 / 1e6
 
 
 def spread(values):

@@ -14,7 +14,15 @@ if TYPE_CHECKING:
     from raterwatch.results import Results
 
 col = pl.col
-EACH_KIND = 8  # findings; the rest are named in one more
+PAGED = 12  # raters who get a finding each; the rest share one
+_WARNINGS = {
+    "lenient": "lenient against the engine",
+    "harsh": "harsh against the engine",
+    "rater_erratic": "erratic",
+    "rater_central": "clinging to the middle of the scale",
+    "rater_fast": "reading too fast",
+    "rater_accuracy": "missing on seeded responses",
+}
 
 
 @dataclass(frozen=True)
@@ -28,15 +36,13 @@ class Finding:
 
 def findings(results: "Results") -> list[Finding]:
     firing = results.firing.with_columns(step=wording.next_step(), pages=col("rule").is_in(wording.PAGES))
-    firing = firing.sort(
-        "pages", col("direction").is_not_null(), col("value").abs(), descending=True, maintain_order=True
-    )
+    firing = wording.gravest_first(firing)
     raters, rest = firing.drop_nulls("rater"), firing.filter(col("rater").is_null())
     found = [
         *map(_shift, rest.filter("pages").iter_rows(named=True)),
         *_raters(raters),
         *_groups(rest.filter(rule="shewhart_group"), results),
-        *_items(rest.filter(col("rule").is_in(["mean_diff", "smd"]) & (col("item") != DEFAULT)), results),
+        *_items(rest.filter(col("rule").is_in(["mean_diff", "smd"]) & (col("item") != DEFAULT))),
         *_administrations(rest),
         *_agreement(rest.filter(col("rule").is_in(["qwk", "correlation"])), results),
         *_second_raters(rest.filter(rule="h1_h2_smd")),
@@ -56,84 +62,84 @@ def findings(results: "Results") -> list[Finding]:
 def _shift(alert: Alert) -> Finding:
     where = "every item" if alert["item"] in (None, DEFAULT) else f"item {alert['item']}"
     about = {"item": alert["item"]} if alert["item"] else {}
-    return Finding(
-        "act", f"The engine and the raters have moved apart on {where}", _told([alert]), alert["step"], about
-    )
+    return Finding("act", f"The engine and the raters have moved apart on {where}", _told(alert), alert["step"], about)
 
 
 def _raters(alerts: pl.DataFrame) -> Iterator[Finding]:
-    own = alerts.filter(cause="rater")
-    names = own["rater"].unique(maintain_order=True).to_list()
-    paged = own.filter("pages")["rater"].n_unique()
-    shown = max(EACH_KIND, min(paged, 5 * EACH_KIND))
-    for name in names[:shown]:
-        first, *others = own.filter(rater=name).to_dicts()
-        items = [other["item"] for other in others if other["rule"] == "rater_item_bias" and other["item"] != DEFAULT]
-        told = _told([first, *(other for other in others if other["rule"] != "rater_item_bias")])
-        also = f" Also apart from the engine on {count(len(items), 'item')}: {some(items)}." if items else ""
-        where = f" on item {first['item']}" if first["item"] not in (None, DEFAULT) else ""
-        how = f"is {first['direction']}{where}" if first["direction"] else "reads unlike their peers"
+    """Each rater once, by their gravest alert."""
+    gravest = alerts.sort(~col("pages"), col("cause") != "rater", col("item").is_not_null(), maintain_order=True)
+    gravest = gravest.unique("rater", keep="first", maintain_order=True)
+    paged, warned = gravest.filter("pages"), gravest.filter(~col("pages"))
+    for alert in paged.head(PAGED).iter_rows(named=True):
+        headline = f"Rater {alert['rater']} is {alert['direction']} beside their peers"
+        yield Finding("act", headline, _told(alert), alert["step"], {"rater": alert["rater"]})
+    if paged.height > PAGED:
         yield Finding(
-            "act" if first["pages"] else "look", f"Rater {name} {how}", told + also, first["step"], {"rater": name}
+            "act",
+            f"{count(paged.height - PAGED, 'more rater')} apart from their peers",
+            _listed(paged[PAGED:], "rater"),
         )
-    if rest := names[shown:]:
-        level = "act" if paged > shown else "look"
-        yield Finding(level, f"{count(len(rest), 'more rater')} with a warning", some(rest, 12) + ".")
-    if blameless := alerts.filter(~col("rater").is_in(names))["rater"].unique(maintain_order=True).to_list():
+    label = pl.concat_str("rater", "on item " + col("item").replace(DEFAULT, None), separator=" ", ignore_nulls=True)
+    own = warned.filter(cause="rater").with_columns(label=label)
+    kind = pl.when(col("rule").str.ends_with("bias")).then("direction").otherwise("rule")
+    for (name,), rows in own.group_by(kind, maintain_order=True):
+        first = rows.row(0, named=True)
+        detail = (
+            f"{_listed(rows, 'label')} For {first['rater']}: {_told(first)}"
+            if rows.height > 1
+            else f"{first['rater']}: {_told(first)}"
+        )
+        headline = f"{count(rows.height, 'rater')} {'is' if rows.height == 1 else 'are'} {_WARNINGS[str(name)]}"
+        yield Finding("look", headline, detail, first["step"], {"rater": first["rater"]})
+    if (blameless := warned.filter(col("cause") != "rater")).height:
         yield Finding(
             "look",
-            f"{count(len(blameless), 'rater')} flagged for a gap that their peers share",
-            f"{some(blameless)}. Other raters are apart from the engine on the same items. Likely cause: the"
-            " engine or the item.",
+            f"{count(blameless.height, 'rater')} flagged for a gap that their peers share",
+            f"{_listed(blameless, 'rater')} Likely cause: the {blameless['cause'][0]}.",
             "Look at the items before retraining these raters.",
         )
 
 
 def _groups(alerts: pl.DataFrame, results: "Results") -> Iterator[Finding]:
-    gaps = alerts.join(
-        results.groups.select("dimension", "group", "standardized_gap"),
-        on=["dimension", "group"],
-        maintain_order="left",
-    )
+    gaps = results.groups.select("dimension", "group", "standardized_gap")
     limit = results.programme.thresholds.smd
-    real = gaps.filter(col("standardized_gap").abs().fill_null(limit) >= limit)
-    for alert in real.head(EACH_KIND).iter_rows(named=True):
-        side = "lower" if alert["value"] > 0 else "higher"
-        gap = "" if alert["standardized_gap"] is None else f" The standardized gap is {alert['standardized_gap']:+.2f}."
-        headline = f"The engine scores {alert['dimension']} {alert['group']} {side} than humans do"
-        about = {"dimension": alert["dimension"], "group": alert["group"]}
-        yield Finding(
-            "look", headline, wording.finding(alert) + gap, "Have experts read a sample from this group.", about
+    alerts = alerts.join(gaps, on=["dimension", "group"], maintain_order="left")
+    slight = col("standardized_gap").abs().fill_null(limit) < limit
+    for (dimension, lower), rows in alerts.filter(~slight).group_by("dimension", col("value") > 0, maintain_order=True):
+        headline = (
+            f"The engine scores {count(rows.height, f'{dimension} group')} {'lower' if lower else 'higher'} than"
+            " humans do"
         )
-    if real.height > EACH_KIND:
+        detail = (
+            f"Human minus engine: {_listed(rows, 'group')} The gap is outside the control limits, and stays once"
+            " standardized."
+        )
+        about = {"dimension": str(dimension), "group": rows["group"][0]}
+        yield Finding("look", headline, detail, "Have experts read a sample from each.", about)
+    if (rows := alerts.filter(slight)).height:
+        detail = (
+            f"{_listed(rows, 'group')} The standardized gap is under {limit:g}. An engine with a narrow spread"
+            " opens a raw"
+            " gap for any able or weak group, which is not bias against it."
+        )
+        yield Finding(
+            "look", f"{count(rows.height, 'group')} outside the limits, with little gap once standardized", detail
+        )
+
+
+def _items(alerts: pl.DataFrame) -> Iterator[Finding]:
+    if names := alerts["item"].unique(maintain_order=True).to_list():
+        worst = alerts.with_columns(subject=wording.subject()).row(0, named=True)
+        detail = (
+            f"{'Items' if names[1:] else 'Item'} {some(names, 12)}. The widest is {worst['subject']}. {_told(worst)}"
+        )
         yield Finding(
             "look",
-            f"{count(real.height - EACH_KIND, 'more group')} outside the limits",
-            some(real["group"][EACH_KIND:].to_list()) + ".",
+            f"Humans and the engine differ on {count(len(names), 'item')}",
+            detail,
+            worst["step"],
+            {"item": names[0]},
         )
-    if slight := gaps.filter(col("standardized_gap").abs() < limit)["group"].to_list():
-        detail = (
-            f"{some(slight)}. Each standardized gap is under {limit:g}. An engine with a narrow spread opens a raw gap"
-            " for any able or weak group, which is not bias against it."
-        )
-        yield Finding(
-            "look", f"{count(len(slight), 'group')} outside the limits, with little gap once standardized", detail
-        )
-
-
-def _items(alerts: pl.DataFrame, results: "Results") -> Iterator[Finding]:
-    names = alerts["item"].unique(maintain_order=True).to_list()
-    for name in names[:EACH_KIND]:
-        own = alerts.filter(item=name)
-        worst, sittings = own.row(0, named=True), results.items.filter(item=name).height
-        where = (
-            f"Flagged in {own['administration'].n_unique()} of {sittings} administrations; the widest is"
-            f" {worst['administration']}. "
-        )
-        headline = f"Humans and the engine differ on item {name}"
-        yield Finding("look", headline, where * (sittings > 1) + _told([worst]), worst["step"], {"item": name})
-    if rest := names[EACH_KIND:]:
-        yield Finding("look", f"Humans and the engine differ on {count(len(rest), 'more item')}", some(rest, 12) + ".")
 
 
 def _administrations(alerts: pl.DataFrame) -> Iterator[Finding]:
@@ -144,12 +150,12 @@ def _administrations(alerts: pl.DataFrame) -> Iterator[Finding]:
         where, which = (
             ("overall", "")
             if names == [DEFAULT]
-            else (f"in {count(len(names), 'administration')}", f"{some(names)}. In the first: ")
+            else (f"in {count(len(names), 'administration')}", f"{some(names)}. The widest is the first. ")
         )
         yield Finding(
             "look",
             f"Humans and the engine differ {where}",
-            which + _told([worst]),
+            which + _told(worst),
             worst["step"],
             {"administration": names[0]},
         )
@@ -167,7 +173,7 @@ def _agreement(alerts: pl.DataFrame, results: "Results") -> Iterator[Finding]:
         if results.items.height > 1 and items
         else ""
     )
-    detail = f"The weakest is {worst['subject']}. {_told([worst])}{compared}"
+    detail = f"The weakest is {worst['subject']}. {_told(worst)}{compared}"
     yield Finding("look", f"Humans and the engine agree too little{where}", detail, worst["step"])
 
 
@@ -194,5 +200,9 @@ def _coverage(results: "Results") -> Iterator[Finding]:
         yield Finding("look", headline, "They are in no figure that needs the engine.")
 
 
-def _told(alerts: list[Alert]) -> str:
-    return " ".join(map(wording.finding, alerts)) + f" Likely cause: the {alerts[0]['cause']}."
+def _told(alert: Alert) -> str:
+    return f"{wording.finding(alert)} Likely cause: the {alert['cause']}."
+
+
+def _listed(alerts: pl.DataFrame, name: str) -> str:
+    return some([f"{label} ({value:+.2f})" for label, value in alerts.select(name, "value").iter_rows()], 10) + "."

@@ -65,6 +65,13 @@ def next_step() -> pl.Expr:
     return col("rule").replace_strict(_STEPS, default=col("cause").replace_strict(_STEPS_BY_CAUSE, default=""))
 
 
+def gravest_first(alerts: pl.DataFrame) -> pl.DataFrame:
+    """Pages, then the widest gaps, then the lowest agreement."""
+    signed = col("direction").is_not_null()
+    size = pl.when(signed).then(col("value").abs()).otherwise(-col("value"))
+    return alerts.sort(col("rule").is_in(PAGES), signed, size, descending=True, maintain_order=True)
+
+
 def finding(alert: Alert) -> str:
     side = "above" if alert["value"] > 0 else "below"
     of_item = "" if alert["item"] in (None, DEFAULT) else f" of item {alert['item']}"

@@ -1,3 +1,4 @@
+import logging
 import os
 import uuid
 
@@ -65,6 +66,7 @@ def cli(capsysbinary):
             status = main(list(map(str, words)))
         except SystemExit as stop:
             status = stop.code
+        logging.getLogger().handlers.clear()  # they hold the captured stream
         return status, *(stream.decode() for stream in capsysbinary.readouterr())
 
     return run

@@ -9,10 +9,16 @@ from importlib import import_module
 from raterwatch.cli.arguments import parser
 from streams.errors import InputError, StateError, UnavailableError
 
+_WORKERS = ("monitor", "scorer", "demo")
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.CRITICAL)
+    logging.basicConfig(
+        format="%(asctime)s %(levelname)s %(message)s" if args.command in _WORKERS else "%(message)s",
+        force=True,
+        level=logging.CRITICAL,
+    )
     for package in ("raterwatch", "scorers", "streams"):  # the clients' own logs repeat each outage many times over
         logging.getLogger(package).setLevel(logging.INFO)
     # Polars' allocator reads this once, at import. With one arena, threads reuse what the others have freed.

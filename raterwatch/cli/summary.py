@@ -58,9 +58,7 @@ def show(results: Results, args: Namespace) -> None:
     print(f"\n{firing.height:,} alerts are firing; {cleared:,} have cleared. --json has everything.")
     since = "since (UTC)" if results.timed else "since row"
     for rule in RULES:
-        rows = firing.filter(rule=rule).sort(
-            col("value").abs() * pl.when(col("direction").is_null()).then(1).otherwise(-1)
-        )
+        rows = wording.gravest_first(firing.filter(rule=rule))
         print_table(
             f"Firing: {rule}",
             rows,

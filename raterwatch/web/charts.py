@@ -16,10 +16,7 @@ def shewhart(title: str, rows: pl.DataFrame, name: str, results: Results) -> Htm
     if rows.is_empty():
         return Html("")
     least = results.programme.thresholds.candidates
-    note = (
-        "Each point is the mean of candidates' mean differences, and its limits narrow as its candidates grow."
-        f" A hollow point has {least} candidates or fewer, and is not judged."
-    )
+    note = "Each point is the mean of candidates' mean differences, and its limits narrow as its candidates grow."
     if rows.height > MOST_POINTS:
         note += f" These are the {MOST_POINTS} {'last' if name == 'administration' else 'largest'} of {rows.height:,}."
         rows = (
@@ -27,9 +24,6 @@ def shewhart(title: str, rows: pl.DataFrame, name: str, results: Results) -> Htm
         )
     judged, point = col("candidates") > least, col("shewhart_point")
     outside = judged & ~point.is_between("shewhart_lower", "shewhart_upper").fill_null(True)
-    marks = rows.select(
-        color=pl.when(outside).then(pl.lit(RED)).otherwise(pl.lit(BLUE)), symbol=pl.when(judged).then(0).otherwise(100)
-    )
     band = pl.when(judged).then(col("shewhart_upper") - col("shewhart_lower"))
     traces: list[Json] = [
         {
@@ -40,15 +34,23 @@ def shewhart(title: str, rows: pl.DataFrame, name: str, results: Results) -> Htm
             "y": rows.select(band).to_series(),
             "marker": {"color": "#dbe5f1"},
             "hoverinfo": "skip",
-        },
-        {
-            "name": "Mean difference (red: outside)",
-            "x": rows[name],
-            "y": rows["shewhart_point"],
-            "mode": "markers",
-            "marker": {"size": 10, **marks.to_dict()},
-        },
+        }
     ]
+    for label, where, marker in (
+        ("Inside", judged & ~outside, {"color": BLUE}),
+        ("Outside", outside, {"color": RED, "symbol": "diamond"}),
+        (f"Not judged: {least} candidates or fewer", ~judged, {"color": GREY, "symbol": "circle-open"}),
+    ):
+        own = rows.filter(where)
+        traces.append(
+            {
+                "name": label,
+                "x": own[name],
+                "y": own["shewhart_point"],
+                "mode": "markers",
+                "marker": {"size": 10, **marker},
+            }
+        )
     layout = {
         "xaxis": {"type": "category"},
         "yaxis": {"title": {"text": _GAP}, "hoverformat": ".3f"},

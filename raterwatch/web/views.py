@@ -50,9 +50,7 @@ class Views:
         """One line for each subject and rule, however often it has crossed the threshold."""
         lines = episodes.group_by(SUBJECT, maintain_order=True).agg(pl.all().last(), episodes=pl.len())
         lines = lines.with_columns(subject=wording.subject(), firing=col("cleared").is_null())
-        lines = lines.sort(
-            "firing", col("rule").is_in(wording.PAGES), col("value").abs(), descending=True, maintain_order=True
-        )
+        lines = wording.gravest_first(lines).sort("firing", descending=True, maintain_order=True)
         columns = {
             "subject": "Subject",
             "rule": "Rule",
@@ -66,7 +64,12 @@ class Views:
         return self.table(title, lines, columns, f"Each line shows its latest episode. {moments}")
 
     def raters(self, rows: pl.DataFrame, more: dict[str, str]) -> Html:
-        columns = RATER | more | {"coded": "Codes", "seeded_n": "Seeded reads", "seeded_exact": "Seeded exact"}
+        columns = (
+            {"rater": "", "n": "", "bias": ""}
+            | more
+            | RATER
+            | {"coded": "Codes", "seeded_n": "Seeded reads", "seeded_exact": "Seeded exact"}
+        )
         used = {
             name: heading for name, heading in columns.items() if name in RATER or rows[name].fill_null(0).abs().sum()
         }

@@ -1,5 +1,6 @@
 """Which column of a score file is which field, in the long form and in the wide."""
 
+import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ from streams.monitor.events import FIELDS, ROLES
 PER_READ = ("rater", "code", "time", "seconds", "revision")  # wide columns such as h1_rater
 _WIDE = re.compile(f"(machine|adjudicator|expert|h[1-9][0-9]?)(?:_({'|'.join(PER_READ)}))?")
 _NUMBERS, _GROUP = ("score", "revision", "seconds"), "groups."
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,8 @@ class Layout:
         spare = any(header == "score" or not self.knows(header) for header in found)
         if spare and not {"role", "machine"} & found.union(self.columns):
             raise _missing(headers, "machine", "--column machine=NAME")
+        if unused := [header[:40] for own in headers.values() for header in own if header and not self.knows(header)]:
+            log.info("not used, unless --column or --group names them: %s", ", ".join(list(dict.fromkeys(unused))[:60]))
 
     def _find(self, sheet: Sheet) -> dict[str, pl.Series]:
         """The sheet's columns by field; a group's is `groups.DIMENSION`."""

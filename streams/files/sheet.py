@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -17,6 +18,8 @@ Known = Callable[[str], bool]  # whether the caller has a use for a column with 
 
 SEPARATORS = ",;\t|"
 TITLE_ROWS = 50  # the header is looked for in this many rows
+# A spreadsheet's closing "Average" row could pass for a response.
+_TOTAL, _TOTAL_ROWS = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE), 3
 _JSON_LINES = 100_000
 
 
@@ -30,7 +33,7 @@ class Sheet:
     separator: str = ""
 
     def find(self, name: str) -> pl.Series | None:
-        """The column with this header, whatever its case and outer spaces."""
+        """The column with this header, whatever its case and spacing."""
         found = [i for i, header in enumerate(self.headers) if plain(header) == plain(name)]
         if any(not self.cells[:, i].equals(self.cells[:, found[0]]) for i in found[1:]):
             raise InputError(f"{self.name}: {len(found)} different columns are named {name!r}; rename all but one")
@@ -38,7 +41,11 @@ class Sheet:
 
 
 def plain(header: str) -> str:
-    return header.strip().strip("\ufeff").casefold()
+    """
+    >>> plain(" H1 Rater"), plain("h1-rater"), plain("h1Rater")
+    ('h1_rater', 'h1_rater', 'h1_rater')
+    """
+    return re.sub(r"[\s-]|(?<=[a-z0-9])(?=[A-Z][a-z])", "_", header.strip().strip("\ufeff")).casefold()
 
 
 def read(path: Path, known: Known) -> Sheet:
@@ -55,7 +62,7 @@ def read(path: Path, known: Known) -> Sheet:
         return _delimited(path, known)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
-    except (pl.exceptions.PolarsError, UnicodeError, csv.Error) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError, csv.Error) as error:
         raise InputError(f"{path}: cannot be read: {str(error).splitlines()[0]}") from None
 
 
@@ -87,6 +94,7 @@ def _sheet(
     first_row: int,
     problems: pl.Series | None = None,
     separator: str = "",
+    totals: bool = False,
 ) -> Sheet:
     cells = cells.select(pl.all().str.strip_chars().fill_null(""))
     if problems is None:
@@ -95,6 +103,12 @@ def _sheet(
     if not filled.all():
         cells, problems = cells.filter(filled), problems.filter(filled)
     rows = filled.arg_true() + first_row
+    if totals:
+        last = cells.tail(_TOTAL_ROWS).rows()
+        at = [
+            cells.height - len(last) + i for i, row in enumerate(last) if _TOTAL.fullmatch(next(filter(None, row), ""))
+        ]
+        problems = problems.scatter(at, "row: is a line of totals") if at and cells.height > _TOTAL_ROWS else problems
     return Sheet(name, [header.strip() for header in headers], cells, rows, problems.alias("problem"), separator)
 
 
@@ -137,7 +151,7 @@ def _delimited(path: Path, known: Known) -> Sheet:
     over = pl.any_horizontal(pl.nth(-2, -1).str.strip_chars() != "")
     reason = f"row: has more cells than the header; a value with {separator!r} in it needs quotes"
     problems = cells.select(pl.when(over).then(pl.lit(reason))).to_series()
-    return _sheet(str(path), headers, cells[:, :-2], skip + 2, problems, separator)
+    return _sheet(str(path), headers, cells[:, :-2], skip + 2, problems, separator, totals=True)
 
 
 def _workbook(path: Path, known: Known) -> Sheet:
@@ -157,14 +171,22 @@ def _workbook(path: Path, known: Known) -> Sheet:
         raise InputError(f"{path}: the sheets {best!r} and {alike[0]!r} both look like the table; save each as a file")
     _, skip, headers = found[best]
     cells = tabs[best][skip + 1 :].select(pl.all().str.strip_suffix(" 00:00:00"))
-    return _sheet(str(path), headers, cells, skip + 2)
+    return _sheet(str(path), headers, cells, skip + 2, totals=True)
 
 
 def _json_lines(path: Path, known: Known) -> Sheet:
     with path.open("rb") as file:
         encoding = json.detect_encoding(file.read(4))
     with path.open(encoding=encoding, errors="surrogateescape") as file:
-        return of_json(file, str(path), known)
+        if not file.read(100).lstrip().startswith("["):
+            file.seek(0)
+            return of_json(file, str(path), known)
+        file.seek(0)
+        try:
+            array = msgspec.json.decode(file.read(), type=list[msgspec.Raw])
+        except decoding.JSON_ERRORS as error:
+            raise InputError(f"{path}: is neither JSON Lines nor one JSON array: {error}") from None
+    return of_json((str(record, "utf-8") for record in array), str(path), known)
 
 
 def of_json(records: Iterator[str], name: str, known: Known) -> Sheet:

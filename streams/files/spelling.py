@@ -11,6 +11,7 @@ DateOrder = Literal["dmy", "mdy"]
 
 MISSING = ("na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n", "-", "–", "—", ".")  # noqa: RUF001
 
+_SERIAL_1970, _SERIAL_DAYS = 25569, (32874, 73050)  # a spreadsheet's day numbers; these are 1990 to 2099
 _NAMED_MONTH = ("%Y-%m-%d", "%d-%B-%Y", "%B-%d-%Y", "%d-%B-%y", "%B-%d-%y")
 _CLOCK = r"(?i)^(?P<date>.+?)(?:[\sT,]+(?:at )?(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?\s*(?P<half>[ap]m)?\s*(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"  # noqa: E501
 
@@ -35,6 +36,9 @@ def times(text: pl.Series, order: DateOrder | None, where: str) -> pl.Series:
     odd = text.filter(timestamp(text).is_null() & (text != "")).unique(maintain_order=True)
     if odd.is_empty():
         return text
+    if (days := odd.cast(pl.Float64, strict=False)).is_between(*_SERIAL_DAYS).fill_null(False).all():
+        milliseconds = ((days - _SERIAL_1970) * 86_400_000).round().cast(pl.Int64)
+        return text.replace(odd, milliseconds.cast(pl.String))
     parts = odd.str.extract_groups(_CLOCK).struct.unnest()
     hour, half, zone = pl.col("h").cast(pl.Int32), pl.col("half").str.to_lowercase(), pl.col("zone")
     spelt = parts.select(

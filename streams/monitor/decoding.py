@@ -41,7 +41,7 @@ def columns(records: Sequence[Record], keys: Sequence[str], nested: Sequence[str
             table[key] = pl.Series([str(raw, "utf-8", "replace") if raw else "" for raw in values], dtype=pl.String)
         else:
             table[key] = _as_text(list(values))
-    return pl.DataFrame(table, height=len(records)), problem
+    return pl.DataFrame(table), problem
 
 
 def _as_text(values: list[str | float | None]) -> pl.Series:

@@ -107,7 +107,7 @@ def _versions(events: pl.DataFrame, interval: pl.Expr) -> tuple[pl.DataFrame, pl
     opens = starts("moment") & (~col("quiet") | starts(interval) | (col("moment").shift() == STORED))
     order = order.with_columns(opens=first | opens)
     size = col("id").rle().struct.field("len")
-    if order.select(size.max()).item() ** 2 > _VERSION_ROWS:
+    if (order.select(size.max()).item() or 0) ** 2 > _VERSION_ROWS:
         allowed = 2 + _VERSION_ROWS // pl.len().over("id")
         order = order.with_columns(opens=col("opens") & (col("opens").cum_sum().over("id") <= allowed))
     order = order.with_columns(version=col("opens").cum_sum() - 1)

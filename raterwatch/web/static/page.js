@@ -1,6 +1,6 @@
 // Draws the tables and charts whose data a page carries. Data only ever becomes text nodes.
 "use strict";
-const FIRST_ROWS = 15, MORE_ROWS = 200, PRINT_WIDTH = 680, REFRESH_MS = 4000;
+const FIRST_ROWS = 16, MORE_ROWS = 200, PRINT_WIDTH = 680, REFRESH_MS = 4000;
 const views = new Map(); // what the reader chose in each figure, kept across refreshes
 const order = new Intl.Collator("en", {numeric: true}).compare;
 
