@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 from msgspec.structs import replace
 
-from streams.monitor import episodes, figures, pairing, raters, rules, tallies, window
+from streams.monitor import episodes, figures, habits, pairing, peers, raters, rules, sequential, tallies, window
 from streams.monitor.events import HOUR, RESPONSE, SCHEMA
 from streams.monitor.programme import Programme
 from streams.monitor.runs import ends, running, starts
@@ -83,16 +83,26 @@ class Ledger:
             first, last = ((time - 1) // self._interval + 1 for time in (before, newest))
             verdicts = [self._judge_intervals(steps.filter(col("interval") < last), first)] if last > first else []
             hours = window.log(writes, responses, head.hours, newest, programme) if self.timed else []
-        episodes.record(store, writes, pl.concat(verdicts + rater_verdicts.result()).with_columns(moment))
+        if verdicts := verdicts + rater_verdicts.result():
+            episodes.record(store, writes, pl.concat(verdicts).with_columns(moment))
         return replace(head, duplicates=head.duplicates + duplicates, newest=newest, hours=hours)
 
     def _count_reads(self, merged: pl.DataFrame, reads: pl.DataFrame, writes: Writes) -> list[pl.DataFrame]:
         """Keep the events, and add the reads to their raters. Returns the verdicts after each read."""
         EVENTS.write(writes, merged.filter(~col("spare")))
-        changes = raters.changes(pairing.signed(reads))
+        signed = pairing.signed(reads).sort("moment", "id")
+        if signed.is_empty():
+            return []
+        changes = raters.changes(signed)
+        peers.advance(self.store, writes, signed)
         windows = raters.advance_windows(self.store, writes, changes, self.programme.rolling_reads)
         items = raters.advance_items(self.store, writes, changes)
-        return [rules.rater_bias(windows, self.programme), rules.rater_item_bias(items, self.programme)]
+        return [
+            rules.rater_bias(windows, self.programme),
+            rules.rater_item_bias(items, self.programme),
+            rules.habits(habits.advance(self.store, writes, signed, self.programme), self.programme),
+            *sequential.judge(self.store, writes, reads, self.programme),
+        ]
 
     def _tally(self, responses: pl.DataFrame, writes: Writes) -> pl.DataFrame:
         """Add signed responses to their candidates and scopes. Returns the steps that this takes."""

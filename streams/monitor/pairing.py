@@ -101,7 +101,8 @@ def signed(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _versions(events: pl.DataFrame, interval: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The versions, numbered from 0, and for each of them its events, lowest priority first."""
-    alters = col("contested") | col("role").is_in([MACHINE, EXPERT])
+    mixed = col("id").is_in(col("id").filter(starts("candidate") & ~starts("id")).implode())
+    alters = col("contested") | col("role").is_in([MACHINE, EXPERT]) | (mixed & (col("candidate") != ""))
     order = events.select("id", "moment", at=pl.int_range(pl.len()), quiet=~alters).sort("id", "moment", "quiet")
     first = starts("id")
     opens = starts("moment") & (~col("quiet") | starts(interval) | (col("moment").shift() == STORED))

@@ -49,6 +49,49 @@ class Shewhart(Section, frozen=True):
         return 0.0 if isinstance(self.center, str) else self.center
 
 
+class Drift(Section, frozen=True):
+    """`rater_drift`. An SD is that of one read about what peers give, and at least `thresholds.bias`."""
+
+    allowance: Positive = 0.5  # SDs of gap that count for nothing: half the shift that is found soonest
+    limit: Positive = 10.0  # the evidence that raises an alert, and that clears it
+    sigmas: Positive = 3.5  # the standard errors by which a steady gap must exceed `thresholds.bias`
+    clip: Positive = 3.0  # SDs that one read can count for
+    prior: Positive = 20.0  # a rater starts as if with this many typical steps
+    least_variance: Positive = 0.4  # of a rater's steps, as a share of one read's
+    peers: Annotated[int, Meta(ge=1)] = 3  # other raters that an item needs before it is judged
+    peer_reads: Annotated[int, Meta(ge=3)] = 50  # and their reads
+    window: Annotated[int, Meta(ge=3, le=10_000)] = 300  # the latest reads of an item that say what peers give
+    turn: Annotated[int, Meta(ge=1, le=100)] = 2  # reads by others before a rater speaks for peers again
+    candidates: Annotated[int, Meta(ge=1, le=1000)] = 64  # a return to one of a rater's latest is no new step
+
+    def __post_init__(self) -> None:
+        if self.window < max(self.peer_reads, self.peers + 1):
+            raise InputError("drift.window must hold drift.peer_reads and drift.peers, or no rater would be judged")
+
+
+class EngineShift(Section, frozen=True):
+    """`engine_shift`. An SD is that of human minus engine in the baseline, and at least `thresholds.bias`."""
+
+    baseline_reads: Annotated[int, Meta(ge=3)] = 300  # an engine's first on each item
+    allowance: Positive = 0.5  # SDs of shift that count for nothing
+    share_of_bias: Positive = 0.85  # nor does a shift under this share of `thresholds.bias`
+    limit: Positive = 15.0  # the evidence needed in each half of the items
+    item_limit: Positive = 40.0  # and on one item
+    clip: Positive = 2.5  # SDs that one read can count for
+
+
+class Habits(Section, frozen=True):
+    """The warnings on what a mean hides. Each ratio is of a rater's figure to that of all the others."""
+
+    noise_ratio: Positive = 1.5  # rater_erratic, at or above
+    spread_ratio: Positive = 0.65  # rater_central, at or below
+    pace_ratio: Positive = 0.4  # rater_fast, at or below
+    reads: Count = 50  # these three need at least this, of the rater and of the others
+    seeded_error: Positive = 0.2  # rater_accuracy, at or above: the mean miss, as a share of the scale's range
+    seeded_reads: Count = 15
+    every: Annotated[int, Meta(ge=1)] = 10  # a rater's reads between judgements, for the alert history
+
+
 class Item(Section, frozen=True):
     """Where one item differs from the rest of the programme."""
 
@@ -69,6 +112,9 @@ class Programme(Section, frozen=True):
     human_weight: Annotated[float, Meta(ge=0, le=1)] = 0.5  # in a contributory score; the engine has the rest
     thresholds: Thresholds = Thresholds()
     shewhart: Shewhart = Shewhart()
+    drift: Drift = Drift()
+    engine_shift: EngineShift = EngineShift()
+    habits: Habits = Habits()
     items: dict[str, Item] = {}
 
     def __post_init__(self) -> None:
@@ -111,5 +157,7 @@ class Programme(Section, frozen=True):
             "engine": self.engine or "",
             "rolling_reads": str(self.rolling_reads),
             "rolling_hours": f"{self.rolling_hours:g}",
+            **{f"drift.{name}": str(getattr(self.drift, name)) for name in ("window", "turn", "candidates")},
+            "engine_shift.baseline_reads": str(self.engine_shift.baseline_reads),
             **{f"items.{name}.scale": str(item.scale) for name, item in self.items.items() if item.scale},
         }

@@ -5,6 +5,7 @@ import polars as pl
 from streams.monitor.runs import ends, running, starts
 from streams.monitor.state import RATER_ITEMS, RATER_SUMS, RATERS, SERIES, TAILS
 from streams.stats.rolling import latest_sums
+from streams.stats.scale import UNIT, units
 from streams.store.interface import Store, Writes
 
 PLACE = ("response", "item", "administration", "role")  # orders the reads of one instant
@@ -15,7 +16,7 @@ col = pl.col
 
 
 def changes(reads: pl.DataFrame) -> pl.DataFrame:
-    """Signed reads in each rater's order of events, with what each adds to the sums of RATER_SUMS."""
+    """Signed reads, which are in order, with what each adds to the sums of RATER_SUMS."""
     live, diff, miss = ~col("seeded"), col("score") - col("machine"), col("score") - col("expert")
     terms = {
         "reads": live,
@@ -28,7 +29,8 @@ def changes(reads: pl.DataFrame) -> pl.DataFrame:
     }
     signed = {name: term.cast(pl.Int64).fill_null(0) * col("sign") for name, term in terms.items()}
     place = pl.concat_str(PLACE, separator=PLACE_SEPARATOR)
-    return reads.select("rater", "item", "moment", "id", "time", "sign", place=place, **signed).sort("moment", "id")
+    kept = "rater", "item", "moment", "id", "time", "sign", "engine"
+    return reads.select(*kept, score=col("score") / UNIT, place=place, **signed)
 
 
 def advance_items(store: Store, writes: Writes, changed: pl.DataFrame) -> pl.DataFrame:
@@ -45,10 +47,11 @@ def advance_items(store: Store, writes: Writes, changed: pl.DataFrame) -> pl.Dat
 def advance_windows(store: Store, writes: Writes, changed: pl.DataFrame, size: int) -> pl.DataFrame:
     """Move each rater's window over the changes. Returns `rolling_n` and `rolling_diff` after every read."""
     changed = changed.filter(col("n") != 0).select(
-        "rater", "moment", "id", "time", "place", "sign", col("diff") * col("sign")
+        "rater", "moment", "id", "time", "place", "sign", "engine", "score", col("diff") * col("sign")
     )
-    changed = _net(changed, "moment", "id").sort("rater", "moment", "id", "sign")
+    changed = _net(changed, "moment", "id", "engine", "score").sort("rater", "moment", "id", "sign")
     SERIES.append(writes, changed)
+    changed = changed.drop("engine", "score")
     stored = RATERS.read(store, changed.select("rater").unique())
     counts = pl.concat([stored.select("rater", sign="n"), changed.select("rater", "sign")])
     tails = _tails(store, stored, changed, size)
@@ -82,9 +85,16 @@ def advance_windows(store: Store, writes: Writes, changed: pl.DataFrame, size: i
 
 
 def series(store: Store, raters: list[str]) -> pl.DataFrame:
-    """All the paired reads of some raters, in each one's time order."""
+    """All the paired reads of some raters, in each one's time order. `score` and `machine` are in points."""
+    place = col("place").str.split_exact(PLACE_SEPARATOR, len(PLACE) - 1).struct.rename_fields(PLACE)
+    machine = (units(col("score")) - col("diff")) / UNIT
+    reads = _series(store, raters).select("rater", "time", place, "score", "engine", machine=machine)
+    return reads.unnest("place").drop("role")
+
+
+def _series(store: Store, raters: list[str]) -> pl.DataFrame:
     _, logs = store.snapshot(logs=[SERIES.shard(rater) for rater in raters])
-    return _net(SERIES.unpack_logs(raters, logs)).drop("sign").sort("rater", "time", "place")
+    return _net(SERIES.unpack_logs(raters, logs), "engine", "score").drop("sign").sort("rater", "time", "place")
 
 
 def _tails(store: Store, stored: pl.DataFrame, changed: pl.DataFrame, size: int) -> pl.DataFrame:
@@ -101,7 +111,8 @@ def _tails(store: Store, stored: pl.DataFrame, changed: pl.DataFrame, size: int)
     if short.is_empty():
         return tails
     return pl.concat(
-        [tails.filter(~col("rater").is_in(short.implode())), series(store, short.to_list())], how="diagonal"
+        [tails.filter(~col("rater").is_in(short.implode())), _series(store, short.to_list()).drop("engine", "score")],
+        how="diagonal",
     )
 
 

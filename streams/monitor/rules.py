@@ -1,4 +1,4 @@
-"""The fixed-threshold rules. Each turns rows of figures into verdicts: does it fire, and which way."""
+"""The rules. Each turns rows of figures into verdicts: does it fire, and which way."""
 
 import polars as pl
 
@@ -8,9 +8,15 @@ from streams.monitor.programme import Programme
 from streams.monitor.state import SUBJECT
 from streams.monitor.tallies import ENGINE, H2
 
+SEQUENTIAL = ("rater_drift", "engine_shift")
 RULES = (
+    *SEQUENTIAL,
     "rater_bias",
     "rater_item_bias",
+    "rater_erratic",
+    "rater_central",
+    "rater_fast",
+    "rater_accuracy",
     "shewhart_administration",
     "shewhart_group",
     "mean_diff",
@@ -33,6 +39,29 @@ def rater_item_bias(tallies: pl.DataFrame, programme: Programme) -> pl.DataFrame
     value = figures.bias("diff", "n")
     fires = (_size(value) >= programme.threshold("bias")) & (col("n") > programme.threshold("reads"))
     return _verdicts("rater_item_bias", tallies, ["rater", "item"], value, fires, sign=value)
+
+
+def sequential(rule: str, alarms: pl.DataFrame, by: str) -> pl.DataFrame:
+    """Verdicts from the states of a sequential test. `by` names what their `subject` is."""
+    alarms = alarms.cast(dict.fromkeys(("moment", "reads", "onset"), pl.Int64)).rename({"subject": by or "subject"})
+    sign = col("sign")
+    return _verdicts(rule, alarms, [by], col("gap") / col("reads"), sign != 0, "reads", sign, onset=col("onset"))
+
+
+def habits(rows: pl.DataFrame, programme: Programme) -> pl.DataFrame:
+    limits, scale = programme.habits, programme.scale_of("")
+    paired, timed = (pl.min_horizontal(name, f"peers_{name}") >= limits.reads for name in ("paired", "timed"))
+    noise, spread, pace, error = map(col, ("noise_ratio", "spread_ratio", "pace_ratio", "seeded_error"))
+    misses = _round(error / (scale.high - scale.low)) >= limits.seeded_error
+    return pl.concat(
+        _verdicts(rule, rows, ["rater"], value, fires, n)
+        for rule, value, fires, n in (
+            ("rater_erratic", noise, paired & (noise >= limits.noise_ratio), "paired"),
+            ("rater_central", spread, paired & (spread <= limits.spread_ratio), "paired"),
+            ("rater_fast", pace, timed & (pace <= limits.pace_ratio), "timed"),
+            ("rater_accuracy", error, misses & (col("checked") >= limits.seeded_reads), "checked"),
+        )
+    )
 
 
 def scopes(rows: pl.DataFrame, programme: Programme) -> pl.DataFrame:
@@ -78,11 +107,15 @@ def _verdicts(
     fires: pl.Expr,
     n: str = "n",
     sign: pl.Expr | None = None,
+    onset: pl.Expr | None = None,
 ) -> pl.DataFrame:
     """`direction` is null where the rule is quiet, and empty where it fires on a figure without a sign."""
     direction = pl.lit("") if sign is None else pl.when(sign > 0).then(pl.lit("lenient")).otherwise(pl.lit("harsh"))
     named = {key: col(key) if key in subject else pl.lit("") for key in SUBJECT} | {"rule": pl.lit(rule)}
-    return rows.select(**named, direction=pl.when(fires).then(direction), value=value, n=n, moment="moment")
+    onset = pl.lit(None, pl.Int64) if onset is None else onset
+    return rows.select(
+        **named, direction=pl.when(fires).then(direction), value=value, n=n, onset=onset, moment="moment"
+    )
 
 
 def _round(value: pl.Expr) -> pl.Expr:

@@ -5,9 +5,21 @@ from itertools import chain
 
 import polars as pl
 
-from streams.monitor import episodes, figures, rules, window
+from streams.monitor import episodes, figures, habits, peers, rules, window
 from streams.monitor.programme import Programme
-from streams.monitor.state import FIRING, HISTORY, RATER_ITEMS, RATER_SUMS, RATERS, SCOPES, SUBJECT, Head, read_head
+from streams.monitor.state import (
+    FIRING,
+    HABITS,
+    HISTORY,
+    LINES,
+    RATER_ITEMS,
+    RATER_SUMS,
+    RATERS,
+    SCOPES,
+    SUBJECT,
+    Head,
+    read_head,
+)
 from streams.monitor.tallies import ENGINE, SCOPE
 from streams.stats.moments import ratio
 from streams.store.interface import Store
@@ -38,24 +50,32 @@ class Snapshot:
 
 def take(store: Store, programme: Programme, history: bool = True) -> Snapshot:
     """Judge the stored tallies by today's thresholds. Without `history`, long-cleared alerts are left out."""
-    tables = SCOPES, RATERS, RATER_ITEMS, FIRING
+    tables = SCOPES, RATERS, RATER_ITEMS, FIRING, HABITS, LINES
     logs = [HISTORY.shard(rule) for rule in rules.RULES if history]
     stored, values = store.snapshot([table.name for table in tables], logs)
     head = read_head(stored, programme)
     now = pl.lit(head.newest or 0, pl.Int64).alias("moment")
-    tallies, windows, items, firing = (table.unpack(part) for table, part in zip(tables, values, strict=False))
+    tallies, windows, items, firing, sums, lines = (
+        table.unpack(part) for table, part in zip(tables, values, strict=False)
+    )
 
     scopes = _figures(tallies, programme)
+    manners = habits.present(sums)
     verdicts = [
+        rules.habits(manners.with_columns(now), programme),
         rules.rater_bias(windows.with_columns(now), programme),
         rules.rater_item_bias(items.with_columns(now), programme),
         rules.scopes(scopes, programme),
     ]
     cleared = HISTORY.unpack(chain.from_iterable(values[len(tables) :]))
-    alerts = pl.concat([cleared, episodes.present(firing, pl.concat(verdicts), head.newest)])
+    tested = col("rule").is_in(rules.SEQUENTIAL)  # only a new read can change these
+    fixed = episodes.present(firing.filter(~tested), pl.concat(verdicts), head.newest)
+    alerts = pl.concat([cleared, firing.filter(tested), fixed])
 
     items = items.filter(col("reads") + col("seeded_n") > 0)
     raters = items.group_by("rater").agg(col(RATER_SUMS).sum()).join(windows.drop("n"), on="rater", how="left")
+    for part in peers.steady_gaps(lines), manners.select("rater", *habits.FIGURES):
+        raters = raters.join(part, on="rater", how="left")
     raters = raters.with_columns(
         col("rolling_n").fill_null(0),
         bias=figures.bias("diff", "n"),

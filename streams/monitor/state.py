@@ -1,17 +1,21 @@
 """Everything that the monitor stores. A change here is a new FORMAT, with a migration once one is released."""
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from streams.errors import StateError
 from streams.monitor.events import READ, RESPONSE
 from streams.monitor.programme import Programme
 from streams.monitor.tallies import CANDIDATE, SCOPE, SUMS
+from streams.stats.drift import RATER_MEMORY, SHIFT_MEMORY
 from streams.store.table import Columns, Table
 
 FORMAT = 1
 SUBJECT = ("rule", "rater", "administration", "item", "dimension", "group")
 RATER_SUMS = ("reads", "coded", "n", "diff", "seeded_n", "seeded_exact", "seeded_diff")
+HABIT_SUMS = ("reads", "paired", "x", "y", "xx", "yy", "xy", "timed", "pace", "checked", "error")
+LINE_SUMS = ("n", "m", "d", "mm", "md")
 
 
 class Head(msgspec.Struct, frozen=True, kw_only=True):
@@ -65,7 +69,44 @@ RATERS = Table("raters", ("rater",), {**_text("rater"), **_whole("n", "rolling_n
 RATER_ITEMS = Table("rater-items", ("rater", "item"), {**_text("rater", "item"), **_whole(*RATER_SUMS)})
 # A rater's latest paired reads, and the log of every change to all of them.
 TAILS = Table("tails", ("rater",), {**_whole("time", "diff"), **_text("place")})
-SERIES = Table("series", ("rater",), {**_whole("sign", "time", "diff"), **_text("place")})
+SERIES = Table(
+    "series", ("rater",), {**_whole("sign", "time", "diff"), **_text("place", "engine"), "score": pl.Float64}
+)
+HABITS = Table("habits", ("rater",), {**_text("rater"), **dict.fromkeys(HABIT_SUMS, pl.Float64)})
+LINES = Table(
+    "lines",
+    ("rater", "engine", "item"),
+    {**_text("rater", "engine", "item"), **_whole("n", "m", "d"), "mm": pl.Int128, "md": pl.Int128},
+)
+
+
+def layouts(programme: Programme) -> dict[str, np.dtype[np.void]]:
+    """The hashes of the sequential tests, and the record that each keeps for a subject."""
+    drift, turns = programme.drift, ("sign", "turned")
+    step = [f"{run}_{name}" for run in ("open", "closed") for name in ("reads", "gap", "z", "allowance", "tolerance")]
+
+    def record(*numbers: str, **lists: tuple[str, int]) -> np.dtype[np.void]:
+        fields = [(name, kind, (length,)) for name, (kind, length) in lists.items()]
+        return np.dtype([*((name, "<f8") for name in numbers), *fields], align=True)
+
+    return {
+        "drifts": record(
+            *RATER_MEMORY, *turns, *step, "candidate", "time", "returns", candidates=("<i4", drift.candidates)
+        ),
+        "pools": record(
+            *SHIFT_MEMORY,
+            *turns,
+            *("half", "count", "total", "squares", "spoken", "moved"),
+            last_raters=("<i4", drift.turn),
+            raters=("<i4", drift.window),
+            diffs=("<f4", drift.window),
+            machines=("<f4", drift.window),
+        ),
+        "engines": record(*turns, "items"),
+        **dict.fromkeys(("half-1", "half-2"), record(*SHIFT_MEMORY, "candidate")),
+        **dict.fromkeys(("shifts-all", "shifts-item"), record("sign", "quiet")),
+    }
+
 
 # Changes to the responses of the rolling window, in a log for each hour.
 WINDOW = Table(
@@ -78,6 +119,6 @@ WINDOW = Table(
     },
 )
 
-_EPISODE = {**_text(*SUBJECT, "direction"), "value": pl.Float64, **_whole("n", "raised", "cleared")}
+_EPISODE = {**_text(*SUBJECT, "direction"), "value": pl.Float64, **_whole("n", "raised", "cleared", "onset")}
 FIRING = Table("firing", SUBJECT, _EPISODE)
 HISTORY = Table("history", ("rule",), _EPISODE)

@@ -1,0 +1,63 @@
+"""Gaps from peers for people to read: over all reads, whatever their order, and following corrections.
+
+A read's gap is its difference from the engine, less that which the other raters' line gives for the
+same engine, item and engine score. Above zero is lenient. It is undefined where nobody else has read.
+"""
+
+import polars as pl
+
+from streams.monitor.evidence import PAIRED
+from streams.monitor.state import LINE_SUMS, LINES
+from streams.stats.moments import product, ratio, scatter
+from streams.stats.scale import UNIT
+from streams.store.interface import Store, Writes
+
+_POOL = ("engine", "item")
+
+col = pl.col
+
+
+def advance(store: Store, writes: Writes, reads: pl.DataFrame) -> None:
+    """Add signed reads to the sums of each rater, engine and item."""
+    sign, machine, diff = col("sign"), col("machine"), col("score") - col("machine")
+    m, d = machine * sign, diff * sign
+    terms = (
+        reads.lazy().filter(PAIRED).select(*LINES.key, n=sign, m=m, d=d, mm=product(m, machine), md=product(m, diff))
+    )
+    added = _add(terms)
+    LINES.write(writes, _add(pl.concat([added, LINES.read(store, added.select(LINES.key))]).lazy()))
+
+
+def steady_gaps(lines: pl.DataFrame) -> pl.DataFrame:
+    """Each rater's `peer_gap`: the mean gap of their reads."""
+    own = _fitted(lines).drop_nulls("level")
+    gap = (col("d") - col("slope") * col("m")) / UNIT - col("level") * col("n")
+    whole = (gap * UNIT).round().cast(pl.Int128)  # so that the sum does not depend on the store's order
+    return (
+        own.group_by("rater")
+        .agg(whole.sum(), col("n").sum())
+        .select("rater", peer_gap=ratio(col("d"), col("n")) / UNIT)
+    )
+
+
+def with_residuals(store: Store, series: pl.DataFrame) -> pl.DataFrame:
+    """The reads of `raters.series`, each with its gap as `residual`."""
+    _, (values,) = store.snapshot([LINES.name])
+    lines = _fitted(LINES.unpack(values)).select(*LINES.key, "level", "slope")
+    reads = series.join(lines, on=LINES.key, how="left", maintain_order="left")
+    expected = col("machine") + col("level") + col("slope") * col("machine")
+    return reads.with_columns(residual=col("score") - expected).drop("level", "slope")
+
+
+def _add(rows: pl.LazyFrame) -> pl.DataFrame:
+    sums = rows.group_by(key=pl.struct(LINES.key).hash()).agg(col(LINES.key).first(), col(LINE_SUMS).sum())
+    return sums.drop("key").collect(engine="in-memory")
+
+
+def _fitted(lines: pl.DataFrame) -> pl.DataFrame:
+    """Beside each rater's sums, the least-squares line diff = `level` + `slope` × machine of all the others."""
+    n, m, d, mm, md = (col(name).cast(pl.Int128).sum().over(_POOL) - col(name) for name in LINE_SUMS)
+    others = lines.filter(col("n") > 0).with_columns(_n=n, _m=m, _d=d, _mm=mm, _md=md)
+    n, m, d, mm, md = (col(f"_{name}") for name in LINE_SUMS)
+    sloped = others.with_columns(slope=ratio(scatter(n, m, d, md), scatter(n, m, m, mm)).fill_null(0))
+    return sloped.with_columns(level=(ratio(d, n) - col("slope") * ratio(m, n)) / UNIT)

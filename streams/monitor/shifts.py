@@ -1,0 +1,111 @@
+"""`engine_shift`: raters as a whole have moved against an engine, compared with its first reads on each item."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from streams.monitor import rules
+from streams.monitor.evidence import Evidence, Memories, Subjects, turns
+from streams.monitor.programme import EngineShift, Programme
+from streams.stats import drift
+from streams.stats.drift import Alarm, Steps
+from streams.stats.lanes import Flags, Floats, Indices, Lanes, by_lane
+
+
+def judge(
+    evidence: Evidence,
+    rows: Indices,
+    pools: Lanes,
+    speaks: Flags,
+    pooled: Flags,
+    engines: NDArray[np.void],
+    memories: Memories,
+    programme: Programme,
+) -> tuple[Floats, list[pl.DataFrame]]:
+    """The sign of the shift that covers each row of `pools`, and the verdicts. `rows` are their reads."""
+    settings = programme.engine_shift
+    steps = _steps(evidence, rows, pools, speaks, pooled, programme)
+    back = np.argsort(rows)
+    back = back[by_lane(evidence.engines.code[rows[back]])]
+    lanes = Lanes(evidence.engines.code[rows[back]], engines)
+    half = _halves(evidence, pools, engines)[back]
+    everywhere = _all_items(evidence, rows[back], lanes, steps[back], half, memories, settings)
+    covered = np.empty_like(everywhere.sign)
+    covered[back] = everywhere.sign
+    alone = drift.shift(pools, steps, settings.item_limit, muted=covered != 0)
+
+    whole = Subjects([""], np.zeros_like(evidence.items.code))
+    verdicts = [
+        _verdicts(evidence, rows[back], lanes, everywhere, whole, "", memories, settings),
+        _verdicts(evidence, rows, pools, alone, evidence.items, "item", memories, settings),
+    ]
+    return covered + alone.sign, verdicts
+
+
+def _steps(
+    evidence: Evidence, rows: Indices, pools: Lanes, speaks: Flags, pooled: Flags, programme: Programme
+) -> Steps:
+    """Each read's gap from the baseline, which stops learning so that a lasting shift never becomes the norm."""
+    settings, diff, bias = programme.engine_shift, evidence.diff[rows], evidence.bias[rows]
+    n = pools.earlier("count", speaks)
+    learns = speaks & (n < settings.baseline_reads)
+    counts = speaks & pooled & (n >= programme.drift.peer_reads)
+    n = np.clip(n, 2, settings.baseline_reads)
+    total, squares = pools.earlier("total", diff * learns), pools.earlier("squares", diff**2 * learns)
+    sd = np.sqrt(np.maximum((squares - total**2 / n) / (n - 1), bias**2))
+    gap = (diff - total / n) * counts
+    allowance = np.maximum(settings.allowance, settings.share_of_bias * bias / sd) * counts
+    return Steps(np.clip(gap / sd, -settings.clip, settings.clip), allowance, gap, counts * 1.0, evidence.time[rows])
+
+
+def _halves(evidence: Evidence, pools: Lanes, engines: NDArray[np.void]) -> Floats:
+    """Deal each engine's items, as they first appear, into halves 1 and 2."""
+    dealt, engine = pools.memory["half"], np.zeros(len(evidence.pools.names), np.intp)
+    engine[evidence.pools.code] = evidence.engines.code
+    new = np.flatnonzero(dealt == 0)
+    new = new[by_lane(engine[new])]
+    dealt[new] = Lanes(engine[new], engines).earlier("items", np.ones(len(new))) % 2 + 1
+    return pools.stored("half")
+
+
+def _all_items(
+    evidence: Evidence,
+    rows: Indices,
+    lanes: Lanes,
+    steps: Steps,
+    half: Floats,
+    memories: Memories,
+    settings: EngineShift,
+) -> Alarm:
+    """Both halves of the items must have moved, which no one item can bring about."""
+    alarms = []
+    for number in 1, 2:
+        memory = memories.open(f"half-{number}", evidence.engines)
+        own = (half == number) & (steps.reads > 0)
+        candidate = evidence.candidate[rows[own]]
+        own[own] = candidate != Lanes(lanes.lane[own], memory).previous("candidate", candidate)  # one step each
+        alarms.append(drift.shift(Lanes(lanes.lane, memory), steps.only(own), settings.limit))
+    return drift.both(*alarms)
+
+
+def _verdicts(
+    evidence: Evidence,
+    rows: Indices,
+    lanes: Lanes,
+    alarm: Alarm,
+    subjects: Subjects,
+    by: str,
+    memories: Memories,
+    settings: EngineShift,
+) -> pl.DataFrame:
+    """One alert for a subject, whichever engine moved. It also clears once a steady engine has taken over."""
+    fell = turns(lanes, alarm.sign, evidence.moment[rows]) & (alarm.sign == 0)
+    memory = memories.open(f"shifts-{by or 'all'}", subjects)
+    order = np.argsort(rows)
+    order = order[by_lane(subjects.code[rows[order]])]
+    alarm, rows, lanes = alarm[order], rows[order], Lanes(subjects.code[rows[order]], memory)
+    fires = alarm.sign != 0
+    telling = fires | fell[order] | (lanes.total("quiet", ~fires, fires) == settings.baseline_reads)
+    alarm, rows, lanes = alarm[telling], rows[telling], lanes.only(telling)
+    changed = alarm.sign != lanes.previous("sign", alarm.sign)
+    return rules.sequential("engine_shift", *evidence.told(alarm, rows, lanes, changed, by))

@@ -1,0 +1,115 @@
+"""The sequential tests: has a rater left their peers, and has everyone moved against the engine?
+
+Each runs once for lenient and once for harsh, on a CUSUM that raises an alarm at its ceiling and
+lowers it at zero. Steps are in SDs of one read, and gaps in score points.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streams.stats.lanes import Flags, Floats, Indices, Lanes
+
+SIDES = {"lenient": 1, "harsh": -1}
+
+
+def _sided(*names: str) -> tuple[str, ...]:
+    return tuple(f"{side}_{name}" for side in SIDES for name in names)
+
+
+# What each test keeps in its lanes' memory.
+_CLIMB = ("height", "was", "firing", "gap", "reads", "onset")
+SHIFT_MEMORY = _sided(*_CLIMB)
+RATER_MEMORY = ("step", "steps", "jumps", *_sided(*_CLIMB, "own", "own_steps", "change", "excess", "climbed"))
+
+
+@dataclass(frozen=True)
+class Steps:
+    z: Floats  # the evidence, in SDs; above zero is lenient
+    allowance: Floats  # how much of it counts for nothing
+    gap: Floats  # the sum of the step's reads' gaps
+    reads: Floats
+    time: Floats
+
+    def __getitem__(self, rows: Indices) -> "Steps":
+        return Steps(*(values[rows] for values in vars(self).values()))
+
+    def only(self, rows: Flags) -> "Steps":
+        """With the other rows emptied, so that they move nothing."""
+        return Steps(self.z * rows, self.allowance * rows, self.gap * rows, self.reads * rows, self.time)
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """A test's state after each step. All but `sign` describe the climb since the CUSUM was last at zero."""
+
+    sign: Floats  # 1 for lenient, -1 for harsh, 0 for quiet
+    gap: Floats
+    reads: Floats
+    onset: Floats
+
+    def __getitem__(self, rows: Flags | Indices) -> "Alarm":
+        return Alarm(self.sign[rows], self.gap[rows], self.reads[rows], self.onset[rows])
+
+
+def shift(lanes: Lanes, steps: Steps, cap: float, muted: Flags | None = None) -> Alarm:
+    """S = clip(S + (±z - allowance), 0, cap). A `muted` step sends it to zero."""
+    alarms = []
+    for side, sign in SIDES.items():
+        rise = sign * steps.z - steps.allowance
+        height = lanes.cusum(f"{side}_height", rise if muted is None else np.where(muted, -cap, rise), cap)
+        alarms.append(_alarm(lanes, side, steps, height, lanes.previous(f"{side}_was", height), height >= cap))
+    return _either(*alarms)
+
+
+def rater(
+    lanes: Lanes, steps: Steps, tolerance: Floats, cap: float, sigmas: float, prior: float, least: float
+) -> Alarm:
+    """S = clip(S + (±z - allowance) / v, 0, cap), where v is the variance of the rater's steps, at `least`.
+
+    At the ceiling the rater is apart from peers, which a small steady gap also brings about in the end.
+    So the alarm needs one thing more. Either they have *changed*: the same sum, less their own usual
+    gap on that side, is at its ceiling too. Or they are *far*: the mean z of the climb exceeds
+    `tolerance` by `sigmas` standard errors. The usual gap and v start as `prior` steps of a typical rater.
+    """
+    # From successive differences, which a shift does not inflate.
+    jumps = lanes.earlier("jumps", (steps.z - lanes.previous("step", steps.z)) ** 2 / 2)
+    ones = np.ones_like(steps.z)
+    variance = np.maximum((jumps + prior) / (lanes.earlier("steps", ones) + prior), least)
+    alarms = []
+    for side, sign in SIDES.items():
+        z = sign * steps.z
+        height = lanes.cusum(f"{side}_height", (z - steps.allowance) / variance, cap)
+        was = lanes.previous(f"{side}_was", height)
+        calm = was < cap / 2  # or a drift would teach the test that it is usual
+        usual = lanes.earlier(f"{side}_own", z * calm) / (lanes.earlier(f"{side}_own_steps", calm) + prior)
+        change = lanes.cusum(f"{side}_change", (z - np.maximum(usual, 0) - steps.allowance) / variance, cap)
+        excess, climbed = (
+            lanes.total(f"{side}_excess", z - tolerance, was == 0),
+            lanes.total(f"{side}_climbed", ones, was == 0),
+        )
+        far = excess > sigmas * np.sqrt(variance * climbed)
+        alarms.append(_alarm(lanes, side, steps, height, was, (height >= cap) & ((change >= cap) | far)))
+    return _either(*alarms)
+
+
+def both(one: Alarm, other: Alarm) -> Alarm:
+    """Fires while two alarms agree."""
+    sign = one.sign * (one.sign == other.sign)
+    return Alarm(sign, one.gap + other.gap, one.reads + other.reads, np.maximum(one.onset, other.onset))
+
+
+def _alarm(lanes: Lanes, side: str, steps: Steps, height: Floats, was: Floats, raises: Flags) -> Alarm:
+    anew = was == 0
+    return Alarm(
+        SIDES[side] * lanes.hold(f"{side}_firing", raises, raises | (height == 0)),
+        lanes.total(f"{side}_gap", steps.gap, anew),
+        lanes.total(f"{side}_reads", steps.reads, anew),
+        lanes.hold(f"{side}_onset", steps.time, anew),
+    )
+
+
+def _either(one: Alarm, other: Alarm) -> Alarm:
+    return Alarm(
+        *(np.where(one.sign != 0, a, b) for a, b in zip(vars(one).values(), vars(other).values(), strict=True))
+    )

@@ -1,0 +1,67 @@
+"""What a rater's peers have lately given on the same item, for the same engine score."""
+
+import numpy as np
+
+from streams.stats.lanes import Flags, Floats, Indices, Lanes, exact
+
+
+class Window:
+    """For each read, the latest earlier reads of its lane that speak for the pool. A lane is an engine on an item.
+
+    A read speaks unless its rater also gave one of the last few, so that no busy rater becomes the norm.
+    `rater` is a whole number above zero, and `diff` the human's score minus `machine`.
+    """
+
+    def __init__(self, lanes: Lanes, rater: Floats, diff: Floats, machine: Floats) -> None:
+        self.speaks: Flags = ~lanes.seen("last_raters", rater)
+        self._lanes, self._size = lanes, lanes.memory["raters"].shape[1]
+        self._diff, self._machine = diff, machine
+        lines, self._stop = lanes.recall({"raters": rater, "diffs": diff, "machines": machine}, self.speaks)
+        raters, self._diffs, self._machines = (line.astype(np.float64) for line in lines)
+
+        # Sorted by rater and then place, a rater's own reads in any window are one slice.
+        keys = np.sort(raters.astype(np.int64) << 32 | np.arange(len(raters)))
+        self._keys, self._by_rater = keys, keys & 0xFFFFFFFF
+        self._rater = rater.astype(np.int64) << 32
+        self._asking = np.argsort(self._rater | self._stop)  # a search is far quicker for sorted keys
+        self._own_stop = self._find(self._stop)
+
+        # A read stands for its rater until their next one, or until it leaves the window.
+        keys = keys[keys >> 32 > 0]
+        places, stay = keys & 0xFFFFFFFF, np.minimum(np.diff(keys, append=2**62), self._size)
+        size = len(raters) + self._size + 1
+        present = np.cumsum(np.bincount(places + 1, minlength=size) - np.bincount(places + stay + 1, minlength=size))
+        self.raters: Indices = present[self._stop]  # how many different ones speak
+
+    def residuals(self, anew: Flags) -> tuple[Floats, Floats, Floats]:
+        """Each read's gap from its peers' line, the SD about that line, and how many peers' reads drew it.
+
+        gap = diff - (mean diff + slope × (machine - mean machine)); above zero is lenient. The means leave
+        out the rater's own reads. Reads before the latest row of `anew` are forgotten. Without peers'
+        reads, the gap means nothing.
+        """
+        spoken = self._lanes.total("spoken", self.speaks, anew) - self.speaks
+        n = np.minimum(spoken, self._size)
+        start = self._stop - n.astype(np.intp)
+        own_start = self._find(start)
+        d, m = self._diffs, self._machines
+        sum_d, sum_m, dd, mm, md = (_between(x, start, self._stop) for x in (d, m, d * d, m * m, m * d))
+        count = np.maximum(n, 3)
+        dd, mm, md = dd - sum_d**2 / count, mm - sum_m**2 / count, md - sum_m * sum_d / count
+        slope = md / np.maximum(mm + dd / count, 1e-3)  # the added variance flattens a line with nothing to stand on
+        sd = np.sqrt(np.maximum(dd - slope * md, 0) / (count - 2))
+
+        others = n - (self._own_stop - own_start)
+        own_d, own_m = (_between(x[self._by_rater], own_start, self._own_stop) for x in (d, m))
+        level = (sum_d - own_d - slope * (sum_m - own_m)) / np.maximum(others, 1)
+        return self._diff - level - slope * self._machine, sd, others
+
+    def _find(self, places: Indices) -> Indices:
+        found = np.empty_like(places)
+        found[self._asking] = np.searchsorted(self._keys, (self._rater | places)[self._asking])
+        return found
+
+
+def _between(values: Floats, start: Indices, stop: Indices) -> Floats:
+    sums = np.concatenate(([0], np.cumsum(exact(values))))
+    return np.asarray(sums[stop] - sums[start])
