@@ -27,7 +27,7 @@ from streams.store.memory import MemoryStore
 Source = Any  # a path, a Polars or pandas frame, or a list of events as dicts
 Progress = Callable[[int, int], None]  # events done, and in all
 
-BATCH = 250_000
+BATCH = 150_000
 
 
 def replay(

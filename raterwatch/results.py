@@ -8,8 +8,9 @@ import polars as pl
 
 from raterwatch import causes, shape
 from raterwatch.figures import COMPARISON, GROUP_ITEM, KINDS, NAMES, POOLED_ITEM, Figures, beside, flat
+from streams.errors import InputError
 from streams.files import export
-from streams.monitor import figures, review
+from streams.monitor import figures, habits, peers, raters, rescore, review
 from streams.monitor.programme import Programme
 from streams.monitor.snapshot import Snapshot
 from streams.monitor.state import SUBJECT
@@ -81,7 +82,16 @@ class Results:
     @cached_property
     def raters(self) -> pl.DataFrame:
         return self.snapshot.raters.select(
-            "rater", "n", "bias", "rolling_n", "rolling_bias", "reads", "coded", *figures.ACCURACY
+            "rater",
+            "n",
+            "bias",
+            "rolling_n",
+            "rolling_bias",
+            "reads",
+            "coded",
+            "peer_gap",
+            *habits.FIGURES,
+            *figures.ACCURACY,
         )
 
     @cached_property
@@ -107,8 +117,7 @@ class Results:
         alerts = causes.explain(self.snapshot, self.programme).with_columns(
             col(*SUBJECT, "direction").replace("", None)
         )
-        moments = col("^(raised|cleared|onset)$")
-        return alerts.with_columns(moments.cast(pl.Datetime("us", "UTC"))) if self.timed else alerts
+        return self._dated(alerts, "raised", "cleared", "onset")
 
     @cached_property
     def firing(self) -> pl.DataFrame:
@@ -161,6 +170,14 @@ class Results:
     def rolling_scopes(self) -> pl.DataFrame | None:
         return None if self.window is None else flat(self.window, self.programme.human_weight)
 
+    def reads(self, rater: str) -> pl.DataFrame:
+        """A rater's paired reads in time order. The `residual` is the gap from what peers give."""
+        return self._dated(peers.with_residuals(self.store, raters.series(self.store, [self._known(rater)])), "time")
+
+    def rescore(self, rater: str) -> pl.DataFrame:
+        """Those of the rater's `reads` that their alerts put in doubt, largest gap first."""
+        return self._dated(rescore.rescore(self.store, self.programme, self._known(rater)), "time")
+
     def to_dict(self) -> shape.Json:
         """What `--json` prints."""
         return shape.of(self)
@@ -198,6 +215,14 @@ class Results:
         if charted:
             table = beside(table, "shewhart_", self.snapshot.points.select(*NAMES, "point", "center", "lower", "upper"))
         return table.select(*keys, pl.exclude(NAMES))
+
+    def _known(self, rater: str) -> str:
+        if rater not in self.raters["rater"]:
+            raise InputError(f"no read is by the rater {rater!r}")
+        return rater
+
+    def _dated(self, rows: pl.DataFrame, *moments: str) -> pl.DataFrame:
+        return rows.cast(dict.fromkeys(moments, pl.Datetime("us", "UTC"))) if self.timed else rows
 
     def _outliers(self, by: pl.Expr) -> pl.DataFrame:
         counts = {name: (col("outlier") == name).sum() for name in ("h1", "engine", "neither")}

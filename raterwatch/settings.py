@@ -13,6 +13,7 @@ from streams.monitor.programme import Programme
 from streams.stats.scale import Scale
 
 Port = Annotated[int, Meta(ge=0, le=65535)]
+SECRETS = ("token", "redis")
 
 
 class Settings(Programme, frozen=True):
@@ -23,6 +24,7 @@ class Settings(Programme, frozen=True):
     redis: str = "redis://127.0.0.1:6379"
     host: str = "127.0.0.1"
     port: Port = 9717
+    token: str = ""  # for the console and /metrics
 
 
 def load(
@@ -38,7 +40,7 @@ def load(
     for name, value in (_read(Path(config)) if config else {}).items():
         _merge(values, name, value)
         sources[name] = str(config)
-    for variable, value in environ.items():
+    for variable, value in _with_secrets(environ).items():
         name, _, key = variable.removeprefix("RATERWATCH_").lower().partition("__")
         if variable.startswith("RATERWATCH_") and name in Settings.__struct_fields__ and value:
             _merge(values, name, {key: value} if key else value)
@@ -53,6 +55,15 @@ def load(
         cause, _, path = str(error).partition(" - at `$.")
         named = [source for name, source in sources.items() if name in (path or cause)]
         raise InputError(": ".join(filter(None, [*named[:1], path.rstrip("`"), cause]))) from None
+
+
+def _with_secrets(environ: Mapping[str, str]) -> dict[str, str]:
+    """RATERWATCH_TOKEN_FILE names a file that holds RATERWATCH_TOKEN, as container platforms mount secrets."""
+    found = dict(environ)
+    for name in SECRETS:
+        if path := environ.get(f"RATERWATCH_{name.upper()}_FILE"):
+            found[f"RATERWATCH_{name.upper()}"] = Path(path).read_text().strip()
+    return found
 
 
 def _read(path: Path) -> dict[str, Any]:

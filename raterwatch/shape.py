@@ -13,7 +13,12 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 
-_RATER_REASONS = {"bias": "no read has an engine score", "seeded": "no seeded response was read"}
+_RATER_REASONS = {
+    "bias": "no read has an engine score",
+    "peer": "no peer has read the same items",
+    "seconds": "no read has a reading time",
+    "seeded": "no seeded response was read",
+}
 
 
 def of(results: "Results") -> Json:
@@ -76,7 +81,7 @@ def _rater_reasons(row: Json) -> dict[str, str]:
     def reason(name: str) -> str:
         return next(
             (why for word, why in sorted(_RATER_REASONS.items(), reverse=True) if word in name),
-            "there are too few reads",
+            "it needs reads that vary, of the rater and of peers",
         )
 
     return {name: reason(name) for name, value in row.items() if value is None}

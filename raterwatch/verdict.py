@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from raterwatch import wording
-from raterwatch.wording import Alert, count, some
+from raterwatch.wording import Alert, count, explained, some
 from streams.monitor.events import DEFAULT
 
 if TYPE_CHECKING:
@@ -62,7 +62,9 @@ def findings(results: "Results") -> list[Finding]:
 def _shift(alert: Alert) -> Finding:
     where = "every item" if alert["item"] in (None, DEFAULT) else f"item {alert['item']}"
     about = {"item": alert["item"]} if alert["item"] else {}
-    return Finding("act", f"The engine and the raters have moved apart on {where}", _told(alert), alert["step"], about)
+    return Finding(
+        "act", f"The engine and the raters have moved apart on {where}", explained(alert), alert["step"], about
+    )
 
 
 def _raters(alerts: pl.DataFrame) -> Iterator[Finding]:
@@ -71,8 +73,8 @@ def _raters(alerts: pl.DataFrame) -> Iterator[Finding]:
     gravest = gravest.unique("rater", keep="first", maintain_order=True)
     paged, warned = gravest.filter("pages"), gravest.filter(~col("pages"))
     for alert in paged.head(PAGED).iter_rows(named=True):
-        headline = f"Rater {alert['rater']} is {alert['direction']} beside their peers"
-        yield Finding("act", headline, _told(alert), alert["step"], {"rater": alert["rater"]})
+        headline = f"Rater {alert['rater']} is more {alert['direction']} than their peers"
+        yield Finding("act", headline, explained(alert), alert["step"], {"rater": alert["rater"]})
     if paged.height > PAGED:
         yield Finding(
             "act",
@@ -85,9 +87,9 @@ def _raters(alerts: pl.DataFrame) -> Iterator[Finding]:
     for (name,), rows in own.group_by(kind, maintain_order=True):
         first = rows.row(0, named=True)
         detail = (
-            f"{_listed(rows, 'label')} For {first['rater']}: {_told(first)}"
+            f"{_listed(rows, 'label')} For {first['rater']}: {explained(first)}"
             if rows.height > 1
-            else f"{first['rater']}: {_told(first)}"
+            else f"{first['rater']}: {explained(first)}"
         )
         headline = f"{count(rows.height, 'rater')} {'is' if rows.height == 1 else 'are'} {_WARNINGS[str(name)]}"
         yield Finding("look", headline, detail, first["step"], {"rater": first["rater"]})
@@ -131,7 +133,8 @@ def _items(alerts: pl.DataFrame) -> Iterator[Finding]:
     if names := alerts["item"].unique(maintain_order=True).to_list():
         worst = alerts.with_columns(subject=wording.subject()).row(0, named=True)
         detail = (
-            f"{'Items' if names[1:] else 'Item'} {some(names, 12)}. The widest is {worst['subject']}. {_told(worst)}"
+            f"{'Items' if names[1:] else 'Item'} {some(names, 12)}. The widest is {worst['subject']}."
+            f" {explained(worst)}"
         )
         yield Finding(
             "look",
@@ -155,7 +158,7 @@ def _administrations(alerts: pl.DataFrame) -> Iterator[Finding]:
         yield Finding(
             "look",
             f"Humans and the engine differ {where}",
-            which + _told(worst),
+            which + explained(worst),
             worst["step"],
             {"administration": names[0]},
         )
@@ -173,7 +176,7 @@ def _agreement(alerts: pl.DataFrame, results: "Results") -> Iterator[Finding]:
         if results.items.height > 1 and items
         else ""
     )
-    detail = f"The weakest is {worst['subject']}. {_told(worst)}{compared}"
+    detail = f"The weakest is {worst['subject']}. {explained(worst)}{compared}"
     yield Finding("look", f"Humans and the engine agree too little{where}", detail, worst["step"])
 
 
@@ -198,10 +201,6 @@ def _coverage(results: "Results") -> Iterator[Finding]:
             f"{counts['human_only'] / counts['responses']:.0%} of responses have a human score and no engine score"
         )
         yield Finding("look", headline, "They are in no figure that needs the engine.")
-
-
-def _told(alert: Alert) -> str:
-    return f"{wording.finding(alert)} Likely cause: the {alert['cause']}."
 
 
 def _listed(alerts: pl.DataFrame, name: str) -> str:

@@ -7,11 +7,12 @@ from typing import Any
 import polars as pl
 
 from streams.monitor.events import DEFAULT
+from streams.monitor.rules import SEQUENTIAL
 
 col = pl.col
 Alert = Mapping[str, Any]  # a row of Results.alerts
 
-PAGES = ("engine_shift", "rater_drift")  # the other rules are warnings
+PAGES = SEQUENTIAL  # the other rules are warnings
 
 _FINDINGS = {
     "rater_drift": "{size:.2f} points more {direction} than peers, over {n:,} reads",
@@ -20,10 +21,10 @@ _FINDINGS = {
     ),
     "rater_bias": "{size:.2f} points {side} the engine on the last {n:,} reads",
     "rater_item_bias": "{size:.2f} points {side} the engine on {n:,} reads{of_item}",
-    "rater_erratic": "Scatters more than peers do ({value:.2f}), over {n:,} reads",
-    "rater_central": "Keeps closer to the middle of the scale than peers do ({value:.2f}), over {n:,} reads",
-    "rater_fast": "Reads faster than peers do ({value:.2f}), over {n:,} reads",
-    "rater_accuracy": "Often misses the expert's score ({value:.2f}), on {n:,} seeded responses",
+    "rater_erratic": "Scatters {value:.1f} times as much as peers do, over {n:,} reads",
+    "rater_central": "Spreads scores only {value:.0%} as widely as peers do, over {n:,} reads",
+    "rater_fast": "Takes {value:.0%} of the time that peers take, over {n:,} reads",
+    "rater_accuracy": "Misses the expert's score by {value:.2f} points on average, on {n:,} seeded responses",
     "shewhart_administration": (
         "Humans are {size:.2f} points {side} the engine, outside the control limits, over {n:,} candidates"
     ),
@@ -77,6 +78,14 @@ def finding(alert: Alert) -> str:
     of_item = "" if alert["item"] in (None, DEFAULT) else f" of item {alert['item']}"
     words = _FINDINGS[alert["rule"]].format(**alert, size=abs(alert["value"]), side=side, of_item=of_item)
     return f"{words}, since {moment(alert.get('onset') or alert['raised'])}."
+
+
+def explained(alert: Alert) -> str:
+    return f"{finding(alert)} Likely cause: the {alert['cause']}."
+
+
+def figure(value: float) -> str:
+    return f"{round(value, 2) + 0.0:.2f}"  # never -0.00
 
 
 def moment(when: datetime | int) -> str:

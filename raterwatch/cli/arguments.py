@@ -41,7 +41,7 @@ def parser() -> ArgumentParser:
     command(
         commands,
         "monitor",
-        "Run the live worker, and serve /metrics",
+        "Run the live worker, and serve the console and /metrics",
         "--scale 1-4 --kafka 127.0.0.1:9092",
         _kafka,
         _redis,
@@ -80,6 +80,10 @@ def parser() -> ArgumentParser:
         _simulation,
         _config,
     )
+    rescore = "List, as CSV, the responses that a flagged rater should have read again; live, or from files"
+    command(
+        commands, "rescore", rescore, "r042 > rescore.csv", _rater, _layout, _redis, _namespace, _programme, _config
+    )
     return top
 
 
@@ -114,7 +118,7 @@ def _namespace(sub: ArgumentParser) -> None:
 
 
 def _listening(sub: ArgumentParser) -> None:
-    sub.add_argument("--host", help="address to listen on (loopback unless given)")
+    sub.add_argument("--host", help="address to listen on; any but loopback needs RATERWATCH_TOKEN")
     sub.add_argument("--port", type=int, help="port to listen on; 0 takes a free one")
 
 
@@ -134,6 +138,15 @@ def _programme(sub: ArgumentParser) -> None:
 
 def _files(sub: ArgumentParser) -> None:
     sub.add_argument("files", nargs="+", metavar="FILE", help="CSV, TSV, xlsx, Parquet or JSON Lines; long or wide")
+    _layout(sub)
+
+
+def _rater(sub: ArgumentParser) -> None:
+    sub.add_argument("rater", metavar="RATER")
+    sub.add_argument("files", nargs="*", metavar="FILE", help="score files; without any, the live state in Redis")
+
+
+def _layout(sub: ArgumentParser) -> None:
     sub.add_argument(
         "--column",
         action="append",

@@ -4,6 +4,7 @@ from raterwatch.cli import options
 from raterwatch.settings import Settings
 from raterwatch.web import server
 from raterwatch.web.board import Board
+from raterwatch.web.console import Console
 from raterwatch.web.metrics import MonitorMetrics
 from streams.kafka import app
 from streams.kafka.cluster import REJECTED, SCORES, Cluster
@@ -23,5 +24,11 @@ def run(args: Namespace) -> None:
 
 def watch(settings: Settings, board: Board, feed: app.Task) -> None:
     """The live monitor, whatever feeds its ledger."""
-    routes = [server.metrics(MonitorMetrics(board, settings.namespace))]
-    app.run(settings.namespace, server.serving(settings.host, settings.port, routes), feed, *board.timers())
+    routes = [
+        server.metrics(MonitorMetrics(board, settings.namespace)),
+        *server.probes(board.trouble),
+        *Console(board).routes(),
+    ]
+    app.run(
+        settings.namespace, server.serving(settings.host, settings.port, routes, settings.token), feed, *board.timers()
+    )

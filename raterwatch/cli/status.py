@@ -2,11 +2,17 @@ from argparse import Namespace
 
 from raterwatch import api
 from raterwatch.cli import options, summary
+from raterwatch.results import Results
 from streams.monitor.state import read_head
 from streams.store.redis import RedisStore
 
 
 def run(args: Namespace) -> None:
+    summary.show(live(args), args)
+
+
+def live(args: Namespace) -> Results:
+    """Judged by the worker's own settings, except where the user gives others."""
     chosen = options.settings(args)
     store = RedisStore(chosen.redis, chosen.namespace)
-    summary.show(api.results(store, options.settings(args, base=read_head(store.head()).programme)), args)
+    return api.results(store, options.settings(args, base=read_head(store.head()).programme))

@@ -8,6 +8,8 @@ from datetime import datetime
 import msgspec
 import polars as pl
 
+from raterwatch import wording
+
 ROWS = 15
 
 
@@ -37,7 +39,7 @@ def print_table(title: str, rows: pl.DataFrame, columns: Mapping[str, str], most
 
 def cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{round(value, 2) + 0.0:.2f}"
+        return wording.figure(value)
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M}"
     return "-" if value is None else f"{value:,}" if type(value) is int else str(value)

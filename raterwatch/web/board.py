@@ -13,6 +13,8 @@ from streams.monitor import snapshot
 from streams.monitor.ledger import Ledger
 from streams.monitor.state import Head
 
+STALE_SECONDS = 30
+
 
 class Board:
     def __init__(self, ledger: Ledger, lag: Callable[[], Awaitable[int | None]]) -> None:
@@ -39,6 +41,12 @@ class Board:
             last = Results(store, programme, last.snapshot, window)
         self.results, self.checked = last, asked
         return last
+
+    def trouble(self) -> str:
+        """Why the results may be out of date, if they may."""
+        if self.results is None or time.time() - self.checked > STALE_SECONDS:
+            return "Redis is not answering"
+        return "Kafka is not answering" if self.lag is None else ""
 
     @property
     def _behind(self) -> bool:

@@ -4,6 +4,7 @@ import polars as pl
 
 from raterwatch.results import Results
 from raterwatch.web.page import BLUE, GREEN, GREY, ORANGE, RED, Html, Json, chart, chooser
+from streams.monitor.runs import ends, running, starts
 
 col = pl.col
 MOST_POINTS = 60  # subjects on one chart
@@ -129,48 +130,51 @@ def funnel(results: Results) -> Html:
     return chart("Every rater's bias", traces, layout, note) if rows.height else Html("")
 
 
-def raters_over_time(results: Results, reads: pl.DataFrame, order: list[str], onset: object = None) -> Html:
-    """`reads` holds each paired read's `rater`, `time` and `diff`, in time order within each rater."""
-    size, limits = results.programme.rolling_reads, results.programme.thresholds
-    most = max(20, min(300, 30_000 // max(len(order), 1)))
-    count, total = pl.int_range(1, pl.len() + 1).over("rater"), col("diff").cast(pl.Float64).cum_sum().over("rater")
-    rows = reads.with_columns(count=count, total=total, every=pl.len().over("rater")).with_columns(
-        bias=(col("total") - pl.when(col("count") > size).then(col("total").shift(size)).otherwise(0))
-        / col("count").clip(upper_bound=size)
-    )
-    rows = rows.filter(
-        (col("count") > limits.reads) & ((col("every") - col("count")) % (col("every") // most + 1) == 0)
-    )
-    when = col("time") // 1000 if results.timed else col("time")
-    lines = rows.group_by(col("rater").cast(pl.String)).agg(x=when, y=col("bias").round(3))
-    points = {rater: [{"x": x, "y": y}] for rater, x, y in lines.iter_rows()}
-    trace = {"name": "Rolling bias", "mode": "lines+markers", "line": {"color": BLUE}, "marker": {"size": 3}}
-    layout = {"xaxis": {"type": "date"} if results.timed else {"title": {"text": "row"}}, **_bias_axis(results)}
-    note = (
-        f"The mean difference from the engine over the rater's last {size} reads. The dashed lines are the threshold."
-    )
+def raters_over_time(results: Results, order: list[str]) -> Html:
+    lines = _rolling(results.review.reads, "diff", results, most=max(20, min(300, 30_000 // max(len(order), 1))))
+    choices = {rater: [lines[rater]] for rater in order if rater in lines}
+    return chooser("Each rater over time", "Rater", choices, [_line("Against the engine", BLUE)], *_timeline(results))
+
+
+def rater_over_time(results: Results, reads: pl.DataFrame, onset: object) -> Html:
+    """`reads` is one rater's `Results.reads`, and `onset` the milliseconds at which a drift began."""
+    reads = reads.with_columns(col("time").dt.epoch("us"), diff=col("score") - col("machine"))
+    traces = [
+        _line(label, color) | points
+        for label, name, color in (("Against the engine", "diff", BLUE), ("Against peers", "residual", ORANGE))
+        for points in _rolling(reads.drop_nulls(name), name, results, most=400).values()
+    ]
+    layout, note = _timeline(results)
+    layout["yaxis"]["title"]["text"] = "gap, points"
     if onset is not None:
-        layout["shapes"].append(
-            {
-                "type": "line",
-                "yref": "paper",
-                "x0": onset,
-                "x1": onset,
-                "y0": 0,
-                "y1": 1,
-                "line": {"color": RED, "width": 1.5},
-            }
-        )
-        note += " The upright line is where the change seems to have begun."
-    if len(order) == len(points) == 1:
-        return chart("Bias over time", [trace | points[order[0]][0]], layout, note)
-    return chooser(
-        "Each rater over time",
-        "Rater",
-        {rater: points[rater] for rater in order if rater in points},
-        [trace],
+        upright = {"type": "line", "yref": "paper", "x0": onset, "x1": onset, "y0": 0, "y1": 1}
+        layout["shapes"].append(upright | {"line": {"color": RED, "width": 1.5}})
+        note += " The red line is where the drift seems to have begun."
+    return chart("Over time", traces, layout, note) if traces else Html("")
+
+
+def _rolling(reads: pl.DataFrame, name: str, results: Results, most: int) -> dict[str, Json]:
+    """At most so many points of each rater's rolling mean, the last among them. Reads are in time order."""
+    size, count, total = results.programme.rolling_reads, col("count"), col("total")
+    rows = reads.with_columns(count=pl.lit(1), total=col(name).cast(pl.Float64), start=starts("rater"))
+    rows = running(rows, "count", "total").with_columns(last=pl.when(ends("rater")).then(count).backward_fill())
+    mean = (total - pl.when(count > size).then(total.shift(size)).otherwise(0)) / count.clip(upper_bound=size)
+    rows = rows.with_columns(y=mean.round(3), x=col("time") // 1000 if results.timed else col("time"))
+    rows = rows.filter(
+        count > results.programme.thresholds.reads, (col("last") - count) % (col("last") // most + 1) == 0
+    )
+    return {rater: {"x": x, "y": y} for rater, x, y in rows.group_by("rater").agg("x", "y").iter_rows()}
+
+
+def _line(label: str, color: str) -> Json:
+    return {"name": label, "mode": "lines+markers", "line": {"color": color}, "marker": {"size": 3}}
+
+
+def _timeline(results: Results) -> tuple[Json, str]:
+    layout = {"xaxis": {"type": "date"} if results.timed else {"title": {"text": "row"}}, **_bias_axis(results)}
+    return (
         layout,
-        note,
+        f"The mean over the rater's last {results.programme.rolling_reads} reads. The dashed lines are the threshold.",
     )
 
 

@@ -22,6 +22,7 @@ _RATER = {
     "bias": "Mean of the rater's score minus the engine's",
     "rolling_n": "Reads in the rater's rolling window",
     "rolling_bias": "Bias over the rater's rolling window",
+    "peer_gap": "Mean gap from what peers give on the same items",
 }
 
 
@@ -65,7 +66,7 @@ class MonitorMetrics(Collector):
         )
 
     def _alerts(self, results: Results) -> Iterator[Metric]:
-        since = pl.coalesce("^onset$", "raised").dt.epoch("s")
+        since = pl.coalesce("onset", "raised").dt.epoch("s")
         firing, labels = (
             results.firing.with_columns(next_step=wording.next_step(), since=since),
             [*SUBJECT, "direction"],

@@ -9,7 +9,7 @@ from raterwatch.figures import widest
 from raterwatch.results import Results
 from raterwatch.web import charts, page
 from raterwatch.web.page import Html, section, table, text
-from raterwatch.web.views import AGREEMENT, GAP, MEANS, Views
+from raterwatch.web.views import AGREEMENT, Views
 
 col = pl.col
 
@@ -37,13 +37,7 @@ def render(results: Results) -> str:
             section("Raters", *_raters(results, views)),
             section(
                 "Items",
-                charts.differences("Humans against the engine, by item", results.pooled_items, "item", results),
-                table(
-                    "Items over all administrations",
-                    results.pooled_items,
-                    {"item": "Item"} | MEANS | GAP | AGREEMENT | {"qwk_drop": "Drop in QWK", "prmse": "PRMSE"},
-                ),
-                views.items(results.items),
+                *views.all_items(),
                 charts.confusion(results),
                 table(
                     "Confusion counts",
@@ -55,7 +49,7 @@ def render(results: Results) -> str:
             section("Administrations", *views.administrations(), charts.boxes(results)),
             section("Responses to review", *_responses(results)),
             section("Alerts", views.alerts("Every alert", results.alerts)),
-            section("Data", *_data(results)),
+            section("Data", *_data(results, views)),
             section("Method", *_method(results)),
         ],
     )
@@ -75,13 +69,12 @@ def for_notebook(results: Results) -> str:
 def _raters(results: Results, views: Views) -> list[Html]:
     raters = results.raters.join(results.review.rater_margins, on="rater", how="left", maintain_order="left")
     raters = raters.with_columns(low=col("bias") - col("bias_margin"), high=col("bias") + col("bias_margin"))
-    flagged = {"item": "Item", "raters": "Raters with enough reads", "harsh": "Harsh", "lenient": "Lenient"}
     by_item = widest(results.rater_items.filter(col("n") > results.programme.threshold("reads")), "bias")
     return [
         charts.funnel(results),
-        charts.raters_over_time(results, results.review.reads, widest(raters, "rolling_bias")["rater"].to_list()),
+        charts.raters_over_time(results, widest(raters, "rolling_bias")["rater"].to_list()),
         views.raters(raters, {"low": "Bias, 95% from", "high": "to"}),
-        table("Harsh and lenient raters on each item", results.flagged_raters, flagged),
+        views.flagged_raters(),
         table(
             "Raters on each item",
             by_item,
@@ -111,17 +104,12 @@ def _responses(results: Results) -> list[Html]:
     ]
 
 
-def _data(results: Results) -> list[Html]:
-    counts = results.counts
-    names = {"events": "Events", "duplicates": "Duplicates", "rejected": "Unusable", "responses": "Responses"}
-    names |= {"human_only": "Without an engine score", "machine_only": "Without an H1"}
-    shares = results.pooled_items.with_columns(col("^.*_rate$") * 100)
-    rates = {"item": "Item", "responses": "Responses", "unpaired_rate": "Unpaired, %", "coded_rate": "Coded by H1, %"}
+def _data(results: Results, views: Views) -> list[Html]:
     codes = results.codes.with_columns(col("rate") * 100)
     return [
-        page.facts({label: f"{counts[name]:,}" for name, label in names.items()}),
+        views.counts(),
         table("Unusable rows", results.rejected, {"file": "File", "row": "Row", "problem": "Cause"}),
-        table("Unpaired scores and condition codes", shares, rates | {"engine_coded_rate": "Coded by the engine, %"}),
+        views.coverage(),
         table("Condition codes", codes, {"code": "Code", "scorer": "Given by", "n": "Responses", "rate": "%"}),
     ]
 

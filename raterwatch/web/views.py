@@ -43,7 +43,7 @@ class Views:
         figures |= {"QWK of two humans": overall.h1_h2.qwk if overall.h1_h2 else None, "PRMSE": overall.prmse}
         return page.facts(
             {"Paired responses": f"{counts['paired']:,}", "Raters": f"{self.results.raters.height:,}"}
-            | {name: f"{round(value, 2) + 0.0:.2f}" for name, value in figures.items() if value is not None}
+            | {name: wording.figure(value) for name, value in figures.items() if value is not None}
         )
 
     def alerts(self, title: str, episodes: pl.DataFrame) -> Html:
@@ -68,7 +68,15 @@ class Views:
             {"rater": "", "n": "", "bias": ""}
             | more
             | RATER
-            | {"coded": "Codes", "seeded_n": "Seeded reads", "seeded_exact": "Seeded exact"}
+            | {
+                "peer_gap": "Gap from peers",
+                "noise_ratio": "Scatter, to peers'",
+                "spread_ratio": "Spread, to peers'",
+                "seconds": "Seconds",
+                "coded": "Codes",
+                "seeded_n": "Seeded reads",
+                "seeded_exact": "Seeded exact",
+            }
         )
         used = {
             name: heading for name, heading in columns.items() if name in RATER or rows[name].fill_null(0).abs().sum()
@@ -81,6 +89,30 @@ class Views:
         columns |= {"machine_mean": "Engine mean", "mean_diff": "Difference"} | AGREEMENT | {"h1_h2_smd": "H1-H2 SMD"}
         note = "Each item of each administration, widest standardized mean difference first."
         return self.table("Items by administration", widest(rows, "smd"), columns, note, first)
+
+    def flagged_raters(self) -> Html:
+        columns = {"item": "Item", "raters": "Raters with enough reads", "harsh": "Harsh", "lenient": "Lenient"}
+        return self.table("Harsh and lenient raters on each item", self.results.flagged_raters, columns)
+
+    def all_items(self) -> list[Html]:
+        results = self.results
+        columns = {"item": "Item"} | MEANS | GAP | AGREEMENT | {"qwk_drop": "Drop in QWK", "prmse": "PRMSE"}
+        return [
+            charts.differences("Humans against the engine, by item", results.pooled_items, "item", results),
+            self.table("Items over all administrations", results.pooled_items, columns),
+            self.items(results.items),
+        ]
+
+    def counts(self) -> Html:
+        names = {"events": "Events", "duplicates": "Duplicates", "rejected": "Unusable", "responses": "Responses"}
+        names |= {"human_only": "Without an engine score", "machine_only": "Without an H1"}
+        return page.facts({label: f"{self.results.counts[name]:,}" for name, label in names.items()})
+
+    def coverage(self) -> Html:
+        shares = self.results.pooled_items.with_columns(col("^.*_rate$") * 100)
+        columns = {"item": "Item", "responses": "Responses", "unpaired_rate": "Unpaired, %"}
+        columns |= {"coded_rate": "Coded by H1, %", "engine_coded_rate": "Coded by the engine, %"}
+        return self.table("Unpaired scores and condition codes", shares, columns)
 
     def groups(self) -> list[Html]:
         blocks, results = [], self.results

@@ -96,7 +96,7 @@ def _sheet(
     separator: str = "",
     totals: bool = False,
 ) -> Sheet:
-    cells = cells.select(pl.all().str.strip_chars().fill_null(""))
+    cells = pl.DataFrame(list(map(_trimmed, cells)))
     if problems is None:
         problems = pl.repeat(None, cells.height, dtype=pl.String, eager=True)
     filled = cells.select(pl.any_horizontal(problems.is_not_null(), pl.all() != "")).to_series()
@@ -110,6 +110,12 @@ def _sheet(
         ]
         problems = problems.scatter(at, "row: is a line of totals") if at and cells.height > _TOTAL_ROWS else problems
     return Sheet(name, [header.strip() for header in headers], cells, rows, problems.alias("problem"), separator)
+
+
+def _trimmed(column: pl.Series) -> pl.Series:
+    """The column itself if there is nothing to trim, which saves a copy of a large table."""
+    trimmed = column.str.strip_chars().fill_null("")
+    return column if trimmed.equals(column) else trimmed
 
 
 def _header(rows: Iterable[Sequence[str | None]], known: Known) -> tuple[tuple[int, int], int, list[str]]:
@@ -142,6 +148,7 @@ def _delimited(path: Path, known: Known) -> Sheet:
             separator=separator,
             schema={str(i): pl.String for i in range(len(headers) + 2)},  # two more, to see rows that run over
             truncate_ragged_lines=True,
+            empty_string_is_null=False,
             missing_columns="insert",
         )[1:]
     except pl.exceptions.ComputeError:
