@@ -1,12 +1,19 @@
 """A programme's place in Kafka: the brokers, its topics, and publishing to them."""
 
+import asyncio
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any, NamedTuple
+from zlib import crc32
 
-from kafka import KafkaAdminClient, KafkaProducer
+import aiokafka.errors
+from aiokafka import AIOKafkaProducer
+from kafka import KafkaAdminClient
 from kafka.errors import KafkaError, TopicAlreadyExistsError
 
 from streams.errors import InputError, UnavailableError
@@ -44,7 +51,7 @@ class Cluster:
     def reaching(self) -> Iterator[None]:
         try:
             yield
-        except KafkaError as error:
+        except (KafkaError, aiokafka.errors.KafkaError, TimeoutError) as error:
             raise UnavailableError(f"Kafka at {self.servers}: {error}") from None
 
     def create_topics(self, *names: str) -> None:
@@ -55,6 +62,7 @@ class Cluster:
                 # The scores are what a rebuild starts from, so they outlive the broker's usual week.
                 configs = {
                     SCORES: {"retention.ms": "-1"},
+                    CASE_SCORES: {"retention.ms": "-1"},
                     REJECTED: {"retention.ms": "-1", "max.message.bytes": str(_LARGEST_DEAD_LETTER)},
                 }
                 topic = {"num_partitions": PARTITIONS, "configs": configs.get(name, {})}
@@ -64,30 +72,54 @@ class Cluster:
 
 
 class Publisher:
+    """Sends whole record batches, which is several times quicker than a client's own message-by-message path."""
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        with cluster.reaching():
-            self._producer = KafkaProducer(
-                **cluster.options(),
-                allow_auto_create_topics=False,
-                batch_size=2**18,
-                bootstrap_timeout_ms=CONNECT_MS,
-                linger_ms=20,
-                max_request_size=_LARGEST_DEAD_LETTER,
-                metrics_enabled=False,
-            )
+        self._loop = asyncio.new_event_loop()  # of its own, so that encoding never holds up a worker's heartbeats
+        self._producer: AIOKafkaProducer = None
+        try:
+            self._run(self._connect())
+        except BaseException:
+            self.close()
+            raise
 
     def publish(self, messages: Iterable[Message]) -> None:
         """Returns only once the brokers have every message."""
-        with self._cluster.reaching():
-            sent = [
-                self._producer.send(self._cluster.topic(topic), value, key, list(headers))
-                for topic, value, key, headers in messages
-            ]
-            self._producer.flush()
-            for future in sent:
-                if future.failed():
-                    raise future.exception
+        self._run(self._publish(messages))
 
     def close(self) -> None:
-        self._producer.close(timeout=CONNECT_MS / 1000)
+        with closing(self._loop), suppress(UnavailableError):
+            if self._producer:
+                self._run(asyncio.wait_for(self._producer.stop(), CONNECT_MS / 1000))
+
+    def _run(self, work: Awaitable[object]) -> None:
+        with self._cluster.reaching():
+            self._loop.run_until_complete(work)
+
+    async def _connect(self) -> None:
+        self._producer = AIOKafkaProducer(**self._cluster.options(), acks="all", max_batch_size=2**19)
+        await self._producer.start()
+
+    async def _publish(self, messages: Iterable[Message]) -> None:
+        by_topic = defaultdict(list)
+        for message in messages:
+            by_topic[message.topic].append(message)
+        sending = []
+        for name, own in by_topic.items():
+            topic = self._cluster.topic(name)
+            shares: list[list[Message]] = [[] for _ in await self._producer.partitions_for(topic)]
+            for turn, message in enumerate(own):
+                shares[(turn if message.key is None else crc32(message.key)) % len(shares)].append(message)
+            sending += [(topic, partition, share) for partition, share in enumerate(shares) if share]
+        for outcome in await asyncio.gather(*starmap(self._send, sending), return_exceptions=True):
+            if outcome is not None:
+                raise outcome
+
+    async def _send(self, topic: str, partition: int, messages: list[Message]) -> None:
+        batch, now = self._producer.create_batch(), time.time_ns() // 10**6
+        for _, value, key, headers in messages:
+            while batch.append(timestamp=now, key=key, value=value, headers=list(headers)) is None:  # it is full
+                await (await self._producer.send_batch(batch, topic, partition=partition))
+                batch = self._producer.create_batch()
+        await (await self._producer.send_batch(batch, topic, partition=partition))

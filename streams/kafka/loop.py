@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import AsyncExitStack, suppress
 from operator import attrgetter
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
@@ -75,7 +75,9 @@ class BatchLoop(ConsumerRebalanceListener):  # type: ignore[misc]
         )
         self._consumer.subscribe([self._topic], listener=self)
         try:
-            with closing(await asyncio.to_thread(Publisher, self._cluster)) as publisher:
+            async with AsyncExitStack() as stack:
+                publisher = await asyncio.to_thread(Publisher, self._cluster)
+                stack.push_async_callback(asyncio.to_thread, publisher.close)
                 await self._consumer.start()
                 self._reading = True
                 log.info("reading %s", self._topic)
