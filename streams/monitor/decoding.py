@@ -40,11 +40,11 @@ def columns(records: Sequence[Record], keys: Sequence[str], nested: Sequence[str
         if key in nested:
             table[key] = pl.Series([str(raw, "utf-8", "replace") if raw else "" for raw in values], dtype=pl.String)
         else:
-            table[key] = _as_text(list(values))
+            table[key] = as_text(list(values))
     return pl.DataFrame(table), problem
 
 
-def _as_text(values: list[str | float | None]) -> pl.Series:
+def as_text(values: list[str | float | None]) -> pl.Series:
     """The number 7.0 is the id 7, while the text "7.0" stays as it is."""
     text = pl.Series(values, dtype=pl.String, strict=False)
     whole = [i for i in text.str.ends_with(".0").arg_true().to_list() if isinstance(values[i], float)]
