@@ -23,6 +23,7 @@ class Settings(Programme, frozen=True):
     redis: str = "redis://127.0.0.1:6379"
     host: str = "127.0.0.1"
     port: Port = 9717
+    scorer_port: Port = 9718
 
 
 def load(
