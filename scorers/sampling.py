@@ -1,0 +1,73 @@
+"""Choosing the records that experts rate: k-means on standardized counts, then a draw from every cluster."""
+
+import zlib
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scorers.categories import Floats, Mask
+from scorers.regression import centred, ratio
+
+CLUSTERS = 10
+_ROUNDS = 30
+
+Labels = NDArray[np.intp]
+
+
+def generator(seed: int, case: str, purpose: str) -> np.random.Generator:
+    """A case's draws do not depend on which other cases the table has."""
+    return np.random.default_rng([seed, zlib.crc32(f"{purpose} {case}".encode())])
+
+
+def focus(x: Floats, pools: Mask, size: int, rng: np.random.Generator) -> Mask:
+    """`size` records of each pool. Nothing outside a pool bears on its draw."""
+    return pools if pools.sum(1).max() <= size else draw(cluster(x, pools, min(CLUSTERS, size), rng), pools, size, rng)
+
+
+def cluster(x: Floats, pools: Mask, clusters: int, rng: np.random.Generator) -> Labels:
+    """Lloyd's algorithm from a k-means++ start, on every pool at once."""
+    _, deviations = centred(x, pools)
+    sd = np.sqrt(np.einsum("snp,snp->sp", deviations, deviations) / pools.sum(1, keepdims=True))
+    z = deviations * ratio(np.ones(1), sd)[:, None]
+    centres = _start(z, pools, clusters, rng)
+    labels, moving = np.full(pools.shape, -1), np.arange(len(pools))
+    for _ in range(_ROUNDS):
+        distances = z @ (-2 * centres.mT)
+        distances += (centres**2).sum(2)[:, None]
+        nearest = np.where(pools[moving], distances.argmin(2), -1)
+        moved = (nearest != labels[moving]).any(1)
+        labels[moving] = nearest
+        if not moved.all():
+            moving, z, centres, nearest = moving[moved], z[moved], centres[moved], nearest[moved]
+        if not len(moving):
+            break
+        members = (nearest[:, None] == np.arange(clusters)[:, None]).astype(float)
+        sizes = members.sum(2, keepdims=True)
+        centres = np.where(sizes > 0, members @ z / np.maximum(sizes, 1), centres)
+    return labels
+
+
+def _start(z: Floats, pools: Mask, clusters: int, rng: np.random.Generator) -> Floats:
+    """Each next centre is a record, drawn with odds of its squared distance from the nearest centre so far."""
+    lengths, centres = np.einsum("snp,snp->sn", z, z), []
+    odds, nearest = pools.astype(float), np.full(pools.shape, np.inf)
+    for _ in range(clusters):
+        running = odds.cumsum(1)
+        chosen = (running > rng.random((len(z), 1)) * running[:, -1:]).argmax(1)
+        centres.append(centre := z[np.arange(len(z)), chosen])
+        nearest = np.minimum(nearest, lengths - 2 * (z @ centre[..., None])[..., 0] + (centre**2).sum(1, keepdims=True))
+        odds = nearest.clip(1e-12) * pools
+    return np.stack(centres, 1)
+
+
+def draw(labels: Labels, pools: Mask, size: int, rng: np.random.Generator) -> Mask:
+    """A random record from each cluster in turn, so that rare patterns are sure of a place."""
+    luck = rng.random(labels.shape)
+    order = (labels + luck).argsort(1)
+    ranked, places = np.take_along_axis(labels, order, 1), np.arange(labels.shape[1])
+    turns = np.empty(labels.shape)
+    starts = np.maximum.accumulate(np.where(np.diff(ranked, prepend=-2) != 0, places, 0), 1)
+    np.put_along_axis(turns, order, places - starts, 1)
+    chosen = np.zeros(labels.shape, bool)
+    np.put_along_axis(chosen, np.where(pools, turns + luck, np.inf).argsort(1)[:, :size], True, 1)
+    return chosen & pools

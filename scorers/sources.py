@@ -1,0 +1,127 @@
+"""Files of case records, as the JSON that a producer would send: JSON Lines, a table of counts, or an action log."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from scorers.categories import NEUTRAL, UNKNOWN
+from scorers.columns import GROUP, Columns
+from scorers.records import IDS
+from streams.errors import InputError
+from streams.files import sheet as sheets
+from streams.files import spelling
+from streams.files.sheet import Sheet, plain
+from streams.monitor.decoding import JSON_ERRORS
+
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_SNIFFED = 50
+
+col = pl.col
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    records: pl.DataFrame  # row, json (bytes), and the `problem` of a row that made no record
+
+    @property
+    def values(self) -> list[bytes]:
+        """A row that made no record stands as its reason, which is not JSON, so that nothing scores it."""
+        reason = pl.format("{}, row {}: {}", pl.lit(self.name), "row", "problem").cast(pl.Binary)
+        return self.records.select(pl.coalesce(reason, "json")).to_series().to_list()
+
+    def rejected(self, problems: pl.Series) -> pl.DataFrame:
+        """The `file`, `row` and `problem` of each record that has one, given what became of `values`."""
+        rows = self.records.select(file=pl.lit(self.name), row="row", problem=col("problem").fill_null(problems))
+        return rows.drop_nulls("problem")
+
+
+def holds_records(path: Path) -> bool:
+    """Whether a file is JSON whose first records have actions or features."""
+    if path.suffix.lower() not in JSON_SUFFIXES or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        encoding = json.detect_encoding(file.read(4))
+    with path.open(encoding=encoding, errors="replace") as file:
+        return any('"actions"' in line or '"features"' in line for line in islice(file, _SNIFFED))
+
+
+def read(path: Path, columns: Columns) -> Source:
+    if not holds_records(path):
+        return of_sheet(sheets.read(path, columns.knows), columns)
+    data = path.read_bytes()
+    if (encoding := json.detect_encoding(data)) != "utf-8":
+        data = (
+            data.removeprefix(b"\xef\xbb\xbf") if encoding == "utf-8-sig" else data.decode(encoding, "replace").encode()
+        )
+    try:  # one indented record, or an array of them
+        whole = msgspec.json.decode(data, type=list[msgspec.Raw] | dict[str, msgspec.Raw])
+        return _of_json(str(path), map(bytes, whole) if isinstance(whole, list) else [data])
+    except JSON_ERRORS as error:
+        if data.lstrip()[:1] == b"[":
+            raise InputError(f"{path}: is neither JSON Lines nor one JSON array: {error}") from None
+        return _of_json(str(path), data.splitlines())
+
+
+def of_dicts(name: str, records: Iterable[Mapping[str, Any]]) -> Source:
+    def plainly(value: Any) -> Any:
+        if not hasattr(value, "tolist"):
+            raise InputError(f"{name}: a case record cannot hold a {type(value).__name__}")
+        return value.tolist()
+
+    return _of_json(name, map(msgspec.json.Encoder(enc_hook=plainly).encode, records))
+
+
+def _of_json(name: str, lines: Iterable[bytes]) -> Source:
+    records = pl.DataFrame({"json": [line.strip() for line in lines]}, {"json": pl.Binary}).with_row_index("row", 1)
+    return Source(name, records.filter(col("json") != b"").with_columns(problem=pl.lit(None, pl.String)))
+
+
+def of_sheet(sheet: Sheet, columns: Columns) -> Source:
+    rows = columns.ids(sheet)
+    dimensions = {
+        header[len(GROUP) :]: sheet.find(header) for header in sheet.headers if plain(header).startswith(GROUP)
+    }
+    if dimensions:
+        rows = rows.with_columns(groups=pl.DataFrame(dimensions).to_struct())
+    if "time" in columns.names and (times := columns.find(sheet, "time")) is not None:  # unasked, it may be a duration
+        rows = rows.with_columns(time=spelling.times(times, None, f"{sheet.name}, column time"))
+    action = None if columns.more else columns.find(sheet, "action")
+    if action is None:
+        given = (name for name in (NEUTRAL, UNKNOWN) if columns.find(sheet, name) is not None)
+        named = [name for name in columns.more if columns.find(sheet, name) is not None]
+        names = [*columns.categories(sheet), *named, *given]
+        if not names:
+            raise columns.missing(sheet, *(columns.more[:1] or ["action"]))
+    else:
+        names = ["minute"]
+    values = []
+    for name in names:
+        numbers, unreadable = columns.numbers(sheet, name)
+        rows = rows.with_columns(col("problem").fill_null(unreadable))
+        values.append(numbers)
+    if action is None:
+        rows = rows.with_columns(features=pl.DataFrame(values).to_struct())
+    else:
+        rows = _by_record(rows.with_columns(actions=pl.DataFrame([action, *values]).to_struct()), sheet, columns)
+    written = pl.struct(pl.exclude("row", "problem")).struct.json_encode().cast(pl.Binary)
+    return Source(sheet.name, rows.select("row", "problem", json=written))
+
+
+def _by_record(actions: pl.DataFrame, sheet: Sheet, columns: Columns) -> pl.DataFrame:
+    if columns.find(sheet, "record") is None:
+        raise columns.missing(sheet, "record")
+    keys = [name for name in IDS if name != "candidate"]
+    return actions.group_by(keys, maintain_order=True).agg(
+        "actions",
+        col("row").get(col("problem").is_not_null().arg_max()),
+        col("problem").drop_nulls().first(),
+        col("candidate").max(),
+        pl.exclude(*IDS, "row", "problem", "actions").last(),
+    )
