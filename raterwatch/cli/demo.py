@@ -3,15 +3,16 @@ import logging
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from raterwatch import api, wording
-from raterwatch.cli import options, summary
+from raterwatch.cli import options, simulate, summary
 from raterwatch.cli.monitor import watch
-from raterwatch.simulation.programme import Simulation
+from raterwatch.simulation.cases import SET_SIZE, CaseSimulation
+from raterwatch.simulation.examination import PROGRAMME, Examination, lines
 from raterwatch.web.board import Board
 from streams.errors import InputError
 from streams.kafka.app import pause
@@ -29,21 +30,41 @@ log = logging.getLogger(__name__)
 
 
 def run(args: Namespace) -> None:
-    simulation = options.simulation(args)
-    settings = replace(options.settings(args), scale=simulation.scale)
     if args.rate is not None and not args.rate >= 1:
         raise InputError("--rate: must be at least 1")
+    if args.cases is None:
+        simulation = options.simulation(args)
+        settings = replace(options.settings(args), scale=simulation.scale)
+        planted = [f"{rater['rater']} ({rater['kind']})" for rater in simulation.planted().iter_rows(named=True)]
+        events: Iterable[list[bytes]] = map(lines, simulation.events())
+    else:
+        cases = simulate.examination(args)
+        settings = replace(options.settings(args, PROGRAMME), scale=PROGRAMME.scale)
+        planted, events = [f"{rater} (harsh)" for rater in cases.planted], [Examination(cases).events()]
     board = Board(Ledger(MemoryStore(), settings), lambda: asyncio.sleep(0, 0))
-    planted = ", ".join(f"{rater['rater']} ({rater['kind']})" for rater in simulation.planted().iter_rows(named=True))
-    log.info("all data is simulated; the planted raters are %s", planted or "none")
-    watch(settings, board, _Feed(simulation, board, args).run)
+    log.info("all data is simulated; the planted raters are %s", ", ".join(planted) or "none")
+    watch(settings, board, _Feed(events, board, args).run)
+
+
+def _examine(seed: int) -> str:
+    """A small examination in a programme of its own, since its scale is not the speaking test's."""
+    cases = CaseSimulation(seed, cases=SET_SIZE, candidates=0)
+    ledger, events = Ledger(MemoryStore(), PROGRAMME), Examination(cases).events()
+    CountScores(ledger).prepare(Batch("demo", list(events), [0] * len(events))).commit()
+    alerts = api.results(ledger.store, PROGRAMME).firing.filter(rule="rater_bias")
+    flagged = ", ".join("{rater} ({value:+.2f})".format(**alert) for alert in alerts.iter_rows(named=True))
+    return (
+        f"\nThe scorer, on {cases.records().height:,} simulated records of {cases.cases} clinical cases:"
+        f" rater_bias fires for {flagged or 'none'} of {cases.raters} physicians."
+        f"\nPlanted as harsh: {', '.join(cases.planted)}. `raterwatch demo --cases` shows such an examination in full."
+    )
 
 
 @dataclass
 class _Feed:
     """Stands in for Kafka: the same records, to the same job."""
 
-    simulation: Simulation
+    events: Iterable[list[bytes]]
     board: Board
     args: Namespace
     announced: set[tuple[str, ...]] = field(default_factory=set)
@@ -60,15 +81,18 @@ class _Feed:
             if stop.is_set():
                 return
         summary.show(api.results(self.board.ledger.store, self.board.ledger.programme), self.args)
+        if self.args.cases is None:
+            told = await asyncio.to_thread(_examine, self.args.seed or 0)
+            print(told, file=sys.stderr if self.args.json else sys.stdout)
         sys.stdout.flush()
         if not self.args.exit:
             log.info("the simulated programme is over; still serving, until Ctrl-C")
             await stop.wait()
 
     def _records(self, size: int) -> Iterator[list[bytes]]:
-        for events in self.simulation.events():
-            for part in events.iter_slices(size):
-                yield part.write_ndjson().encode().splitlines()
+        for part in self.events:
+            for start in range(0, len(part), size):
+                yield part[start : start + size]
 
     def _announce(self) -> None:
         """Each subject once, so that a rater who hovers at a threshold is one line."""
