@@ -13,6 +13,8 @@ class _Parser(ArgumentParser):
 
 
 def parser() -> ArgumentParser:
+    from raterwatch.cli import model_arguments  # late, since it builds on this module
+
     top = _Parser(
         prog="raterwatch", description="Monitor human and automated test scoring.", epilog="Start with: raterwatch demo"
     )
@@ -53,7 +55,7 @@ def parser() -> ArgumentParser:
     command(
         commands,
         "send",
-        "Publish the events in files to Kafka",
+        "Publish the events or case records in files to Kafka",
         "scores.csv --group language",
         _files,
         _kafka,
@@ -74,12 +76,13 @@ def parser() -> ArgumentParser:
     command(
         commands,
         "simulate",
-        "Write simulated scores, with planted faults",
+        "Write simulated scores or case records, with planted faults",
         "--out scores.csv --seed 1",
         _out,
         _simulation,
         _config,
     )
+    model_arguments.add(commands)
     return top
 
 
@@ -166,11 +169,14 @@ def _out(sub: ArgumentParser) -> None:
     sub.add_argument(
         "--out",
         metavar="FILE",
-        help=".csv, .tsv, .jsonl or .parquet; the truth goes beside it. Without it, JSON Lines go to standard output",
+        help=".csv, .tsv, .jsonl or .parquet; the truth goes beside it. Without it, JSON Lines go to standard output."
+        " With --cases, a folder",
     )
 
 
 def _simulation(sub: ArgumentParser) -> None:
+    meaning = "an examination of N clinical cases (18) and its physicians, instead of the speaking test"
+    sub.add_argument("--cases", type=int, nargs="?", const=18, metavar="N", help=meaning)
     _scale(sub)
     sub.add_argument("--seed", type=int, metavar="N", help="the same seed gives the same data")
     for name, meaning in (
