@@ -25,6 +25,7 @@ class Settings(Programme, frozen=True):
     host: str = "127.0.0.1"
     port: Port = 9717
     token: str = ""  # for the console and /metrics
+    scorer_port: Port = 9718
 
 
 def load(
