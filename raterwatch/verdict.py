@@ -73,7 +73,7 @@ def _raters(alerts: pl.DataFrame) -> Iterator[Finding]:
     gravest = gravest.unique("rater", keep="first", maintain_order=True)
     paged, warned = gravest.filter("pages"), gravest.filter(~col("pages"))
     for alert in paged.head(PAGED).iter_rows(named=True):
-        headline = f"Rater {alert['rater']} is more {alert['direction']} than their peers"
+        headline = f"Rater {alert['rater']} is {wording.more(alert)} than their peers"
         yield Finding("act", headline, explained(alert), alert["step"], {"rater": alert["rater"]})
     if paged.height > PAGED:
         yield Finding(

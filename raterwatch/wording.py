@@ -15,9 +15,9 @@ Alert = Mapping[str, Any]  # a row of Results.alerts
 PAGES = SEQUENTIAL  # the other rules are warnings
 
 _FINDINGS = {
-    "rater_drift": "{size:.2f} points more {direction} than peers, over {n:,} reads",
+    "rater_drift": "{size:.2f} points {more} than peers, over {n:,} reads",
     "engine_shift": (
-        "Raters as a whole have turned {size:.2f} points more {direction} against the engine, over {n:,} reads"
+        "Raters as a whole have turned {size:.2f} points {more} against the engine, over {n:,} reads"
     ),
     "rater_bias": "{size:.2f} points {side} the engine on the last {n:,} reads",
     "rater_item_bias": "{size:.2f} points {side} the engine on {n:,} reads{of_item}",
@@ -76,8 +76,12 @@ def gravest_first(alerts: pl.DataFrame) -> pl.DataFrame:
 def finding(alert: Alert) -> str:
     side = "above" if alert["value"] > 0 else "below"
     of_item = "" if alert["item"] in (None, DEFAULT) else f" of item {alert['item']}"
-    words = _FINDINGS[alert["rule"]].format(**alert, size=abs(alert["value"]), side=side, of_item=of_item)
+    words = _FINDINGS[alert["rule"]].format(**alert, size=abs(alert["value"]), side=side, more=more(alert), of_item=of_item)
     return f"{words}, since {moment(alert.get('onset') or alert['raised'])}."
+
+
+def more(alert: Alert) -> str:
+    return "harsher" if alert["direction"] == "harsh" else "more lenient"
 
 
 def explained(alert: Alert) -> str:

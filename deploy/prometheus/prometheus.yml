@@ -1,4 +1,5 @@
-# Addresses come from targets/*.yml beside this file, so that every deployment can share it.
+# Addresses come from targets/*.yml and the workers' token from `token`, both beside this file,
+# so that every deployment can share it.
 global:
   scrape_interval: 5s
   evaluation_interval: 5s
@@ -11,8 +12,10 @@ rule_files: [rules.yml]
 scrape_configs:
   - job_name: raterwatch-monitor
     file_sd_configs: [{files: ["targets/monitor*.yml"]}]
+    authorization: {credentials_file: token}
   - job_name: raterwatch-scorer
     file_sd_configs: [{files: ["targets/scorer*.yml"]}]
+    authorization: {credentials_file: token}
 
 alerting:
   alertmanagers:

@@ -22,6 +22,9 @@ def run(args: Namespace) -> None:
     async def measure_lag() -> None:
         metrics.lag = await loop.lag()
 
+    def trouble() -> str:
+        return "Kafka is not answering" if metrics.lag is None else ""
+
     port = settings.scorer_port if args.port is None else settings.port
-    serve = server.serving(settings.host, port, [server.metrics(metrics)])
+    serve = server.serving(settings.host, port, [server.metrics(metrics), *server.probes(trouble)], settings.token)
     app.run(name, serve, loop.run, app.every(1, measure_lag), app.every(1, lambda: asyncio.to_thread(shelf.current)))

@@ -1,9 +1,9 @@
 """The read-only console: what is firing, a page for each subject, and the health of the feed."""
 
 import asyncio
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from datetime import UTC, datetime
 from io import BytesIO
 from typing import Any
 from urllib.parse import urlencode
@@ -96,7 +96,7 @@ class Console:
 
     def _feed(self, views: Views, query: Query) -> Page:
         counts, newest, lag = views.results.counts, views.results.snapshot.head.newest, self._board.lag
-        age = "no event yet" if newest is None else f"{max(0, time.time() - newest / 1e6) / 60:,.0f} min ago"
+        age = "no event yet" if newest is None else wording.moment(datetime.fromtimestamp(newest / 1e6, UTC))
         flow = {"Waiting in Kafka": "unknown" if lag is None else f"{lag:,}", "Newest event": age}
         return "Feed", [
             page.facts(flow | {"Paired responses": f"{counts['paired']:,}"}),

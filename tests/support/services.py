@@ -65,7 +65,7 @@ class Services:
         )
 
     def start(self, *words, port=None):
-        """A worker, once it answers. It has `url`, and `log` for the path of its output."""
+        """A worker. It has `url`, and `log` for the path of its output."""
         port = port or free_port()
         log = self.folder / f"worker-{port}.log"
         with log.open("ab") as output:

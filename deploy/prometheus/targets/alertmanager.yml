@@ -1,0 +1,1 @@
+[{targets: ["alertmanager:9093"]}] # for docker-compose.yml; deploy/local writes its own
