@@ -9,7 +9,7 @@ import polars as pl
 from streams.monitor.evidence import Subjects
 from streams.monitor.programme import Programme
 from streams.monitor.state import HABIT_SUMS, HABITS
-from streams.stats.lanes import Lanes, by_lane, exact
+from streams.stats.lanes import Floats, Lanes, by_lane, exact
 from streams.stats.moments import ratio
 from streams.stats.scale import UNIT
 from streams.store.interface import Store, Writes
@@ -63,12 +63,11 @@ def present(stored: pl.DataFrame) -> pl.DataFrame:
     return _figures(sums.filter(col("rater") != EVERYONE))
 
 
-def _terms(reads: pl.DataFrame, programme: Programme) -> np.ndarray:
+def _terms(reads: pl.DataFrame, programme: Programme) -> Floats:
     """What each read adds to each of HABIT_SUMS."""
     low, high, _ = programme.points()
     stretched = ((col(name) - low) / (high - low) * _SPAN for name in ("score", "machine"))
-    miss = (col("score") - col("expert")) / UNIT
-    columns = reads.select(*stretched, "seconds", "sign", "seeded", miss=miss)
+    columns = reads.select(*stretched, "seconds", "sign", "seeded", miss=(col("score") - col("expert")) / UNIT)
     x, y, seconds, sign, seeded, miss = (column.to_numpy() for column in columns)
     live = ~seeded & ~np.isnan(x)
     paired, timed, checked = live & ~np.isnan(y), live & ~np.isnan(seconds), ~np.isnan(miss)

@@ -54,10 +54,11 @@ class Drift(Section, frozen=True):
 
     allowance: Positive = 0.5  # SDs of gap that count for nothing: half the shift that is found soonest
     limit: Positive = 10.0  # the evidence that raises an alert, and that clears it
-    sigmas: Positive = 3.5  # the standard errors by which a steady gap must exceed `thresholds.bias`
+    sigmas: Positive = 4.0  # the standard errors by which a steady gap must exceed `thresholds.bias`
     clip: Positive = 3.0  # SDs that one read can count for
-    prior: Positive = 20.0  # a rater starts as if with this many typical steps
-    least_variance: Positive = 0.4  # of a rater's steps, as a share of one read's
+    gap_prior: Positive = 90.0  # a rater starts as if with this many steps of no gap
+    variance_prior: Positive = 20.0  # and this many of the usual variance
+    correlation: Annotated[float, Meta(ge=0, le=1)] = 0.5  # the least assumed between reads of one candidate
     peers: Annotated[int, Meta(ge=1)] = 3  # other raters that an item needs before it is judged
     peer_reads: Annotated[int, Meta(ge=3)] = 50  # and their reads
     window: Annotated[int, Meta(ge=3, le=10_000)] = 300  # the latest reads of an item that say what peers give

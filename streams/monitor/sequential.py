@@ -25,7 +25,7 @@ class Gaps:
     rows: Indices
     gap: Floats  # from what peers give, in points
     sd: Floats
-    peers: Floats
+    peers: Indices
 
 
 def judge(store: Store, writes: Writes, reads: pl.DataFrame, programme: Programme) -> list[pl.DataFrame]:
@@ -55,7 +55,7 @@ def _against_engine(evidence: Evidence, memories: Memories, programme: Programme
     gap, sd, others = window.residuals(anew=moved != lanes.previous("moved", moved))
     judged = np.flatnonzero(pooled & (others >= settings.peer_reads))
     judged = judged[np.argsort(order[judged])]
-    return Gaps(order[judged], gap[judged], sd[judged], window.raters[judged] - 1.0), verdicts
+    return Gaps(order[judged], gap[judged], sd[judged], window.raters[judged] - 1), verdicts
 
 
 def _against_peers(evidence: Evidence, gaps: Gaps, memories: Memories, programme: Programme) -> pl.DataFrame:
@@ -87,8 +87,9 @@ def _against_peers(evidence: Evidence, gaps: Gaps, memories: Memories, programme
     taken = (reads > 0) & (runs.previous("returns", returns) == 0)
     lanes, rows, reads = runs.only(taken), rows[opens][taken], reads[taken]
     steps = drift.Steps(z[taken] / reads, allowance[taken] / reads, gap[taken], reads, time[taken])
+    variance = drift.variance(lanes, steps, settings.correlation, settings.variance_prior)
     alarm = drift.rater(
-        lanes, steps, tolerance[taken] / reads, settings.limit, settings.sigmas, settings.prior, settings.least_variance
+        lanes, steps, variance, tolerance[taken] / reads, settings.limit, settings.sigmas, settings.gap_prior
     )
     changed = turns(lanes, alarm.sign, evidence.moment[rows])
     return rules.sequential("rater_drift", *evidence.told(alarm, rows, lanes, changed, "rater"))

@@ -10,6 +10,7 @@ from streams.monitor.programme import EngineShift, Programme
 from streams.stats import drift
 from streams.stats.drift import Alarm, Steps
 from streams.stats.lanes import Flags, Floats, Indices, Lanes, by_lane
+from streams.stats.peers import fit, line_terms
 
 
 def judge(
@@ -45,17 +46,24 @@ def judge(
 def _steps(
     evidence: Evidence, rows: Indices, pools: Lanes, speaks: Flags, pooled: Flags, programme: Programme
 ) -> Steps:
-    """Each read's gap from the baseline, which stops learning so that a lasting shift never becomes the norm."""
-    settings, diff, bias = programme.engine_shift, evidence.diff[rows], evidence.bias[rows]
+    """Each read's gap from the baseline, which stops learning so that a lasting shift never becomes the norm.
+
+    Humans outscore a narrow engine on able candidates, so an abler cohort would look like a shift. The
+    baseline is therefore a line, and the gap is the move in engine points that would explain the read.
+    """
+    settings, bias = programme.engine_shift, evidence.bias[rows]
+    d, m = evidence.diff[rows], evidence.machine[rows]
     n = pools.earlier("count", speaks)
     learns = speaks & (n < settings.baseline_reads)
     counts = speaks & pooled & (n >= programme.drift.peer_reads)
-    n = np.clip(n, 2, settings.baseline_reads)
-    total, squares = pools.earlier("total", diff * learns), pools.earlier("squares", diff**2 * learns)
-    sd = np.sqrt(np.maximum((squares - total**2 / n) / (n - 1), bias**2))
-    gap = (diff - total / n) * counts
+    n = np.clip(n, 3, settings.baseline_reads)
+    sums = {name: pools.earlier(name, term * learns) for name, term in line_terms(d, m).items()}
+    slope, sd = fit(n, **sums, least_slope=0)  # a flatter line would hide part of a shift
+    gap = (d - (sums["d"] + slope * (m * n - sums["m"])) / n) / (1 + slope) * counts
+    sd = np.maximum(sd / (1 + slope), bias)
     allowance = np.maximum(settings.allowance, settings.share_of_bias * bias / sd) * counts
-    return Steps(np.clip(gap / sd, -settings.clip, settings.clip), allowance, gap, counts * 1.0, evidence.time[rows])
+    z = np.clip(gap / sd, -settings.clip, settings.clip)
+    return Steps(z, allowance, gap, counts.astype(float), evidence.time[rows])
 
 
 def _halves(evidence: Evidence, pools: Lanes, engines: NDArray[np.void]) -> Floats:

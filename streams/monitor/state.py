@@ -96,7 +96,7 @@ def layouts(programme: Programme) -> dict[str, np.dtype[np.void]]:
         "pools": record(
             *SHIFT_MEMORY,
             *turns,
-            *("half", "count", "total", "squares", "spoken", "moved"),
+            *("half", "count", "d", "m", "dd", "mm", "md", "spoken", "moved"),
             last_raters=("<i4", drift.turn),
             raters=("<i4", drift.window),
             diffs=("<f4", drift.window),

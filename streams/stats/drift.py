@@ -18,8 +18,8 @@ def _sided(*names: str) -> tuple[str, ...]:
 
 
 # What each test keeps in its lanes' memory.
-_CLIMB = ("height", "was", "firing", "gap", "reads", "onset")
-SHIFT_MEMORY = _sided(*_CLIMB)
+_CLIMB = ("height", "was", "firing", "fired", "gap", "reads", "onset")
+SHIFT_MEMORY = _sided(*_CLIMB, "lingers")
 RATER_MEMORY = ("step", "steps", "jumps", *_sided(*_CLIMB, "own", "own_steps", "change", "excess", "climbed"))
 
 
@@ -53,29 +53,41 @@ class Alarm:
 
 
 def shift(lanes: Lanes, steps: Steps, cap: float, muted: Flags | None = None) -> Alarm:
-    """S = clip(S + (±z - allowance), 0, cap). A `muted` step sends it to zero."""
+    """S = clip(S + ±z - allowance, 0, cap). A `muted` step sends it to zero.
+
+    The alarm falls by a second sum with half the allowance, so that a shift near the line is one alert.
+    """
     alarms = []
     for side, sign in SIDES.items():
-        rise = sign * steps.z - steps.allowance
-        height = lanes.cusum(f"{side}_height", rise if muted is None else np.where(muted, -cap, rise), cap)
-        alarms.append(_alarm(lanes, side, steps, height, lanes.previous(f"{side}_was", height), height >= cap))
+        z = sign * steps.z if muted is None else np.where(muted, -cap, sign * steps.z)
+        height = lanes.cusum(f"{side}_height", z - steps.allowance, cap)
+        lingers = lanes.cusum(f"{side}_lingers", z - steps.allowance / 2, cap)
+        alarms.append(_alarm(lanes, side, steps, lanes.previous(f"{side}_was", height), height >= cap, lingers == 0))
     return _either(*alarms)
 
 
+def variance(lanes: Lanes, steps: Steps, correlation: float, prior: float) -> Floats:
+    """Of a rater's earlier steps: half the mean square of successive differences, which a shift does not inflate.
+
+    It starts as `prior` steps of variance 1. It is never under that of the mean of the step's reads at this
+    `correlation`, since a lucky calm must not make the test hasty.
+    """
+    jumps = lanes.earlier("jumps", (steps.z - lanes.previous("step", steps.z)) ** 2 / 2)
+    seen = (jumps + prior) / (lanes.earlier("steps", np.ones_like(jumps)) + prior)
+    return np.maximum(seen, correlation + (1 - correlation) / steps.reads)
+
+
 def rater(
-    lanes: Lanes, steps: Steps, tolerance: Floats, cap: float, sigmas: float, prior: float, least: float
+    lanes: Lanes, steps: Steps, variance: Floats, tolerance: Floats, cap: float, sigmas: float, prior: float
 ) -> Alarm:
-    """S = clip(S + (±z - allowance) / v, 0, cap), where v is the variance of the rater's steps, at `least`.
+    """S = clip(S + (±z - allowance) / variance, 0, cap).
 
     At the ceiling the rater is apart from peers, which a small steady gap also brings about in the end.
     So the alarm needs one thing more. Either they have *changed*: the same sum, less their own usual
     gap on that side, is at its ceiling too. Or they are *far*: the mean z of the climb exceeds
-    `tolerance` by `sigmas` standard errors. The usual gap and v start as `prior` steps of a typical rater.
+    `tolerance` by `sigmas` standard errors. The usual gap starts as `prior` steps with none.
     """
-    # From successive differences, which a shift does not inflate.
-    jumps = lanes.earlier("jumps", (steps.z - lanes.previous("step", steps.z)) ** 2 / 2)
     ones = np.ones_like(steps.z)
-    variance = np.maximum((jumps + prior) / (lanes.earlier("steps", ones) + prior), least)
     alarms = []
     for side, sign in SIDES.items():
         z = sign * steps.z
@@ -89,7 +101,7 @@ def rater(
             lanes.total(f"{side}_climbed", ones, was == 0),
         )
         far = excess > sigmas * np.sqrt(variance * climbed)
-        alarms.append(_alarm(lanes, side, steps, height, was, (height >= cap) & ((change >= cap) | far)))
+        alarms.append(_alarm(lanes, side, steps, was, (height >= cap) & ((change >= cap) | far), height == 0))
     return _either(*alarms)
 
 
@@ -99,10 +111,11 @@ def both(one: Alarm, other: Alarm) -> Alarm:
     return Alarm(sign, one.gap + other.gap, one.reads + other.reads, np.maximum(one.onset, other.onset))
 
 
-def _alarm(lanes: Lanes, side: str, steps: Steps, height: Floats, was: Floats, raises: Flags) -> Alarm:
-    anew = was == 0
+def _alarm(lanes: Lanes, side: str, steps: Steps, was: Floats, raises: Flags, falls: Flags) -> Alarm:
+    firing = lanes.hold(f"{side}_firing", raises, raises | falls)
+    anew = (was == 0) & (lanes.previous(f"{side}_fired", firing) == 0)
     return Alarm(
-        SIDES[side] * lanes.hold(f"{side}_firing", raises, raises | (height == 0)),
+        SIDES[side] * firing,
         lanes.total(f"{side}_gap", steps.gap, anew),
         lanes.total(f"{side}_reads", steps.reads, anew),
         lanes.hold(f"{side}_onset", steps.time, anew),

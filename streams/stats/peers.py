@@ -5,6 +5,23 @@ import numpy as np
 from streams.stats.lanes import Flags, Floats, Indices, Lanes, exact
 
 
+def line_terms(diff: Floats, machine: Floats) -> dict[str, Floats]:
+    """What each read adds to the sums that `fit` takes."""
+    return {"d": diff, "m": machine, "dd": diff * diff, "mm": machine * machine, "md": machine * diff}
+
+
+def fit(
+    n: Floats, d: Floats, m: Floats, dd: Floats, mm: Floats, md: Floats, least_slope: float = -np.inf
+) -> tuple[Floats, Floats]:
+    """The least-squares slope of diff on machine, and the SD about that line. It needs three reads.
+
+    One read's variance is added to the scatter of the engine's scores, so that a constant engine gives no slope.
+    """
+    dd, mm, md = dd - d * d / n, mm - m * m / n, md - m * d / n
+    slope = np.maximum(md / np.maximum(mm + dd / n, 1e-3), least_slope)
+    return slope, np.sqrt(np.maximum(dd - slope * md, 0) / (n - 2))
+
+
 class Window:
     """For each read, the latest earlier reads of its lane that speak for the pool. A lane is an engine on an item.
 
@@ -45,15 +62,12 @@ class Window:
         start = self._stop - n.astype(np.intp)
         own_start = self._find(start)
         d, m = self._diffs, self._machines
-        sum_d, sum_m, dd, mm, md = (_between(x, start, self._stop) for x in (d, m, d * d, m * m, m * d))
-        count = np.maximum(n, 3)
-        dd, mm, md = dd - sum_d**2 / count, mm - sum_m**2 / count, md - sum_m * sum_d / count
-        slope = md / np.maximum(mm + dd / count, 1e-3)  # the added variance flattens a line with nothing to stand on
-        sd = np.sqrt(np.maximum(dd - slope * md, 0) / (count - 2))
+        sums = {name: _between(term, start, self._stop) for name, term in line_terms(d, m).items()}
+        slope, sd = fit(np.maximum(n, 3), **sums)
 
         others = n - (self._own_stop - own_start)
         own_d, own_m = (_between(x[self._by_rater], own_start, self._own_stop) for x in (d, m))
-        level = (sum_d - own_d - slope * (sum_m - own_m)) / np.maximum(others, 1)
+        level = (sums["d"] - own_d - slope * (sums["m"] - own_m)) / np.maximum(others, 1)
         return self._diff - level - slope * self._machine, sd, others
 
     def _find(self, places: Indices) -> Indices:
