@@ -3,13 +3,15 @@
 The sums are additive, so the figures do not depend on the order of events.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
-from streams.monitor.evidence import Subjects
 from streams.monitor.programme import Programme
+from streams.monitor.runs import ends
 from streams.monitor.state import HABIT_SUMS, HABITS
-from streams.stats.lanes import Floats, Lanes, by_lane, exact
+from streams.stats.lanes import Floats, Indices, Lanes, by_lane, exact
 from streams.stats.moments import ratio
 from streams.stats.scale import UNIT
 from streams.store.interface import Store, Writes
@@ -23,37 +25,40 @@ col = pl.col
 
 
 def advance(store: Store, writes: Writes, reads: pl.DataFrame, programme: Programme) -> pl.DataFrame:
-    """Add signed reads, which are in order. Returns the figures at each point where a rater is judged."""
-    terms = _terms(reads, programme)
-    raters = Subjects.of(reads["rater"])
-    names = pl.DataFrame({"rater": [*raters.names, EVERYONE]})
-    stored = HABITS.read(store, names.with_row_index("code"))
+    """Add `raters.ordered` reads. Returns the figures at each point where a rater is judged."""
+    order = by_lane(who := reads["who"].to_numpy())
+    lanes = Lanes(who[order], {})
+    names = pl.concat([reads.select("rater")[order[lanes.first]], pl.DataFrame({"rater": [EVERYONE]})])
+    stored = HABITS.read(store, names.with_row_index("who"))
     sums = np.zeros((len(HABIT_SUMS), names.height))
-    sums[:, stored["code"]] = stored.select(HABIT_SUMS).to_numpy().T
+    sums[:, stored["who"]] = stored.select(HABIT_SUMS).to_numpy().T
+    at, event_end = _due(reads, order, Lanes(lanes.lane, {"n": sums[0].copy(), "was": sums[0].copy()}), programme)
 
-    # A read may be taken back and added again by one event, so only the end of an event is a true state.
-    moment, response = reads["moment"].to_numpy(), reads["id"].to_numpy()
-    ends = np.flatnonzero(np.append((moment[1:] != moment[:-1]) | (response[1:] != response[:-1]), True))
-    order = by_lane(raters.code)
-    end = np.repeat(ends, np.diff(ends, prepend=-1))[order]
-    lanes = Lanes(raters.code[order], {"n": sums[0].copy(), "judged": sums[0].copy()})
-    whole = np.diff(end, append=-1) != 0
-    whole[lanes.last] = True
-    count = lanes.total("n", terms[0, order])[whole]
-    due = (count != lanes.only(whole).previous("judged", count)) & (count % programme.habits.every == 0)
-    at = np.flatnonzero(whole)[due]
-
-    own = np.zeros((len(HABIT_SUMS), len(order) + 1))
-    np.cumsum(terms.take(order, axis=1), axis=1, out=own[:, 1:])
-    pool = np.cumsum(terms, axis=1)
-    sums[:, :-1] -= own[:, lanes.first]
-    judged, everyone = sums[:, lanes.lane[at]] + own[:, at + 1], sums[:, -1:] + pool[:, end[at]]
-    sums += np.column_stack([own[:, lanes.last + 1], pool[:, -1]])
+    judged, everyone = sums[:, lanes.lane[at]], np.repeat(sums[:, -1:], len(at), axis=1)
+    first = np.repeat(lanes.first, lanes.lengths)[at]
+    for row, term in _terms(reads, programme):
+        own, pool = np.concatenate(([0], np.cumsum(term[order]))), np.cumsum(term)
+        judged[row] += own[at + 1] - own[first]
+        everyone[row] += pool[event_end]
+        sums[row] += np.append(own[lanes.last + 1] - own[lanes.first], pool[-1])
     HABITS.write(writes, names.hstack(pl.DataFrame(dict(zip(HABIT_SUMS, sums, strict=True)))))
-    columns = dict(
-        zip([*HABIT_SUMS, *map("peers_{}".format, HABIT_SUMS)], [*judged, *(everyone - judged)], strict=True)
-    )
-    return _figures(reads.select("rater", "moment")[order[at]].hstack(pl.DataFrame(columns)))
+    columns = zip([*HABIT_SUMS, *map("peers_{}".format, HABIT_SUMS)], [*judged, *(everyone - judged)], strict=True)
+    return _figures(reads.select("rater", "moment")[order[at]].hstack(pl.DataFrame(dict(columns))))
+
+
+def _due(reads: pl.DataFrame, order: Indices, lanes: Lanes, programme: Programme) -> tuple[Indices, Indices]:
+    """The rows of `lanes` after which a rater is judged, and for each the last row of its event in `reads`.
+
+    One event may take a read back and add it again, so only the end of an event is a true state.
+    """
+    last = np.flatnonzero(reads.select(ends("moment", "id")).to_series())
+    event_end = np.repeat(last, np.diff(last, prepend=-1))[order]
+    whole = np.diff(event_end, append=-1) != 0
+    whole[lanes.last] = True
+    count = lanes.total("n", reads["sign"].to_numpy()[order])[whole]
+    due = (count != lanes.only(whole).previous("was", count)) & (count % programme.habits.every == 0)
+    at = np.flatnonzero(whole)[due]
+    return at, event_end[at]
 
 
 def present(stored: pl.DataFrame) -> pl.DataFrame:
@@ -63,18 +68,21 @@ def present(stored: pl.DataFrame) -> pl.DataFrame:
     return _figures(sums.filter(col("rater") != EVERYONE))
 
 
-def _terms(reads: pl.DataFrame, programme: Programme) -> Floats:
-    """What each read adds to each of HABIT_SUMS."""
+def _terms(reads: pl.DataFrame, programme: Programme) -> Iterator[tuple[int, Floats]]:
+    """The place in HABIT_SUMS of each sum that the reads add to, and what each read adds."""
     low, high, _ = programme.points()
     stretched = ((col(name) - low) / (high - low) * _SPAN for name in ("score", "machine"))
     columns = reads.select(*stretched, "seconds", "sign", "seeded", miss=(col("score") - col("expert")) / UNIT)
     x, y, seconds, sign, seeded, miss = (column.to_numpy() for column in columns)
-    live = ~seeded & ~np.isnan(x)
-    paired, timed, checked = live & ~np.isnan(y), live & ~np.isnan(seconds), ~np.isnan(miss)
+    live, checked = ~seeded & ~np.isnan(x), ~np.isnan(miss)
+    paired, timed = live & ~np.isnan(y), live & ~np.isnan(seconds)
     x, y = np.where(paired, x, 0), np.where(paired, y.clip(-_SPAN, 2 * _SPAN), 0)
-    pace, miss = np.log(np.where(timed, seconds.clip(_SHORTEST), 1)), np.where(checked, miss, 0)
-    terms = [np.ones_like(x), paired, x, y, x * x, y * y, x * y, timed, pace, checked, np.abs(miss)]
-    return np.asarray(exact(terms) * sign)
+    terms = {"reads": 1, "paired": paired, "x": x, "y": y, "xx": x * x, "yy": y * y, "xy": x * y}
+    if timed.any():
+        terms |= {"timed": timed, "pace": np.log(np.where(timed, seconds.clip(_SHORTEST), 1))}
+    if checked.any():
+        terms |= {"checked": checked, "error": np.where(checked, np.abs(miss), 0)}
+    return ((HABIT_SUMS.index(name), exact(term * sign)) for name, term in terms.items())
 
 
 def _figures(sums: pl.DataFrame) -> pl.DataFrame:

@@ -90,7 +90,7 @@ class Ledger:
     def _count_reads(self, merged: pl.DataFrame, reads: pl.DataFrame, writes: Writes) -> list[pl.DataFrame]:
         """Keep the events, and add the reads to their raters. Returns the verdicts after each read."""
         EVENTS.write(writes, merged.filter(~col("spare")))
-        signed = pairing.signed(reads).sort("moment", "id")
+        signed = raters.ordered(reads)
         if signed.is_empty():
             return []
         changes = raters.changes(signed)

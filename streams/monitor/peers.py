@@ -18,14 +18,15 @@ col = pl.col
 
 
 def advance(store: Store, writes: Writes, reads: pl.DataFrame) -> None:
-    """Add signed reads to the sums of each rater, engine and item."""
+    """Add `raters.ordered` reads to the sums of each rater, engine and item."""
     sign, machine, diff = col("sign"), col("machine"), col("score") - col("machine")
     m, d = machine * sign, diff * sign
-    terms = (
-        reads.lazy().filter(PAIRED).select(*LINES.key, n=sign, m=m, d=d, mm=product(m, machine), md=product(m, diff))
-    )
-    added = _add(terms)
-    LINES.write(writes, _add(pl.concat([added, LINES.read(store, added.select(LINES.key))]).lazy()))
+    cell = col("engine").hash() + (col("who") * reads.height + col("what")).cast(pl.UInt64)
+    terms = reads.select(*LINES.key, cell=cell, n=sign, m=m, d=d, mm=product(m, machine), md=product(m, diff))
+    terms = terms.filter(reads.select(PAIRED).to_series())
+    keys = terms.select("cell", *LINES.key).filter(col("cell").is_first_distinct())
+    rows = pl.concat(part.select("cell", *LINE_SUMS) for part in (terms, LINES.read(store, keys)))
+    LINES.write(writes, keys.hstack(rows.group_by("cell", maintain_order=True).sum().drop("cell")))
 
 
 def steady_gaps(lines: pl.DataFrame) -> pl.DataFrame:
@@ -47,11 +48,6 @@ def with_residuals(store: Store, series: pl.DataFrame) -> pl.DataFrame:
     reads = series.join(lines, on=LINES.key, how="left", maintain_order="left")
     expected = col("machine") + col("level") + col("slope") * col("machine")
     return reads.with_columns(residual=col("score") - expected).drop("level", "slope")
-
-
-def _add(rows: pl.LazyFrame) -> pl.DataFrame:
-    sums = rows.group_by(key=pl.struct(LINES.key).hash()).agg(col(LINES.key).first(), col(LINE_SUMS).sum())
-    return sums.drop("key").collect(engine="in-memory")
 
 
 def _fitted(lines: pl.DataFrame) -> pl.DataFrame:

@@ -75,7 +75,7 @@ class EngineShift(Section, frozen=True):
 
     baseline_reads: Annotated[int, Meta(ge=3)] = 300  # an engine's first on each item
     allowance: Positive = 0.5  # SDs of shift that count for nothing
-    share_of_bias: Positive = 0.85  # nor does a shift under this share of `thresholds.bias`
+    share_of_bias: Positive = 0.9  # nor does a shift under this share of `thresholds.bias`
     limit: Positive = 15.0  # the evidence needed in each half of the items
     item_limit: Positive = 40.0  # and on one item
     clip: Positive = 2.5  # SDs that one read can count for

@@ -1,10 +1,14 @@
 """Each rater's tallies and rolling bias, as they stood after every read."""
 
+import numpy as np
 import polars as pl
 
+from streams.monitor import pairing
+from streams.monitor.evidence import Subjects
 from streams.monitor.runs import ends, running, starts
 from streams.monitor.state import RATER_ITEMS, RATER_SUMS, RATERS, SERIES, TAILS
-from streams.stats.rolling import latest_sums
+from streams.stats.lanes import Indices, Lanes, by_lane
+from streams.stats.rolling import Integers, latest_sums
 from streams.stats.scale import UNIT, units
 from streams.store.interface import Store, Writes
 
@@ -15,8 +19,15 @@ _SLACK = 28  # reads kept beyond the window, so that voiding a few does not relo
 col = pl.col
 
 
+def ordered(reads: pl.DataFrame) -> pl.DataFrame:
+    """The reads of `Versions` as signed changes, in order. `who` and `what` number their raters and items."""
+    used = *PLACE, "rater", "engine", "id", "moment", "until", "time", "score", "code", "seconds", "machine", "expert"
+    signed = pairing.signed(reads.select(*used, "seeded")).sort("moment", "id", maintain_order=True)
+    return signed.with_columns(who=Subjects.of(signed["rater"]).code, what=Subjects.of(signed["item"]).code)
+
+
 def changes(reads: pl.DataFrame) -> pl.DataFrame:
-    """Signed reads, which are in order, with what each adds to the sums of RATER_SUMS."""
+    """The `ordered` reads, with what each adds to the sums of RATER_SUMS."""
     live, diff, miss = ~col("seeded"), col("score") - col("machine"), col("score") - col("expert")
     terms = {
         "reads": live,
@@ -29,57 +40,61 @@ def changes(reads: pl.DataFrame) -> pl.DataFrame:
     }
     signed = {name: term.cast(pl.Int64).fill_null(0) * col("sign") for name, term in terms.items()}
     place = pl.concat_str(PLACE, separator=PLACE_SEPARATOR)
-    kept = "rater", "item", "moment", "id", "time", "sign", "engine"
+    kept = "rater", "item", "who", "what", "moment", "id", "time", "sign", "engine"
     return reads.select(*kept, score=col("score") / UNIT, place=place, **signed)
 
 
 def advance_items(store: Store, writes: Writes, changed: pl.DataFrame) -> pl.DataFrame:
     """Add the changes to each rater's tally on each item. Returns `n` and `diff` after every paired read."""
-    key = RATER_ITEMS.key
-    stored = RATER_ITEMS.read(store, changed.select(key).unique())
-    rows = pl.concat([stored, changed.select(*key, "moment", "id", *RATER_SUMS)], how="diagonal")
-    rows = rows.sort(pl.struct(key).hash(), maintain_order=True).with_columns(start=starts(*key), paired=col("n") != 0)
+    changed = changed.with_columns(cell=col("who") * changed.height + col("what"))
+    stored = RATER_ITEMS.read(store, changed.filter(col("cell").is_first_distinct()).select("cell", *RATER_ITEMS.key))
+    rows = pl.concat([stored, changed.select(*stored.columns, "moment", "id")], how="diagonal", rechunk=True)
+    rows = rows.sort("cell", maintain_order=True).with_columns(start=starts("cell"), paired=col("n") != 0)
     rows = running(rows, *RATER_SUMS)
-    RATER_ITEMS.write(writes, rows.filter(ends(*key)))
-    return rows.filter(col("paired") & col("moment").is_not_null()).filter(ends(*key, "moment", "id"))
+    RATER_ITEMS.write(writes, rows.filter(ends("cell")))
+    rows = rows.select("cell", *RATER_ITEMS.key, "moment", "id", "n", "diff", "paired")
+    return rows.filter(col("paired") & col("moment").is_not_null()).filter(ends("cell", "moment", "id"))
 
 
 def advance_windows(store: Store, writes: Writes, changed: pl.DataFrame, size: int) -> pl.DataFrame:
     """Move each rater's window over the changes. Returns `rolling_n` and `rolling_diff` after every read."""
-    changed = changed.filter(col("n") != 0).select(
-        "rater", "moment", "id", "time", "place", "sign", "engine", "score", col("diff") * col("sign")
-    )
-    changed = _net(changed, "moment", "id", "engine", "score").sort("rater", "moment", "id", "sign")
+    changed = changed.select(
+        "rater", "who", "moment", "id", "time", "place", "sign", "engine", "score", col("diff") * col("sign")
+    ).filter(changed["n"] != 0)
+    changed = _net(changed, "moment", "id", "engine", "score")
+    changed = changed[by_lane(changed["who"].to_numpy())]
     SERIES.append(writes, changed)
-    changed = changed.drop("engine", "score")
-    stored = RATERS.read(store, changed.select("rater").unique())
-    counts = pl.concat([stored.select("rater", sign="n"), changed.select("rater", "sign")])
+    present = changed.select("rater", "who", "sign", start=starts("who"))
+    present = running(present, "sign").filter(ends("who")).select("rater", "who", added="sign")
+    stored = RATERS.read(store, present)
     tails = _tails(store, stored, changed, size)
 
-    rows = pl.concat([tails.with_columns(sign=pl.lit(1, pl.Int64)), changed], how="diagonal")
-    rows = rows.with_row_index("arrival").sort("rater", "time", "place")
-    rows = rows.with_columns(rank=starts("rater", "time", "place").cast(pl.Int64), start=starts("rater"))
-    rows = running(rows, "rank").with_columns(who=col("start").cum_sum())
+    rows = pl.concat([tails, changed.drop("engine", "score")], how="diagonal", rechunk=True)
+    arrival = by_lane(rows["who"].to_numpy())
+    who, time, sign, diff = (rows[name].to_numpy()[arrival] for name in ("who", "time", "sign", "diff"))
+    lanes = Lanes(who, {})
+    by_time, rank = _rank(lanes, time, rows["place"], arrival)
     # A tail that is not the whole series cannot tell where older reads rank, and they are out of the window.
-    floor = pl.when(col("start") | col("floor")).then(col("rank") * col("floor").fill_null(False)).max().over("who")
-    rows = rows.with_columns(counted=col("sign") * (col("rank") >= floor)).sort("who", "arrival")
-    rows = rows.with_columns(start=starts("who"), stop=pl.int_range(1, pl.len() + 1))
-    rows = rows.with_columns(
-        rolling_n=running(rows, "counted")["counted"].clip(upper_bound=size),
-        first=pl.when("start").then(col("stop") - 1).forward_fill(),
-    )
-    judged = rows.filter(col("moment").is_not_null() & ends("who", "moment", "id"))
-    rank, sign, diff, start, stop = (
-        column.to_numpy() for column in (*rows.select("rank", "counted", "diff"), *judged.select("first", "stop"))
-    )
-    sums = latest_sums(rank, sign, diff, start, stop, size)
-    judged = judged.with_columns(rolling_diff=sums)
+    cut = rows["cut"].fill_null(False).to_numpy()[arrival[lanes.first]]
+    sign = sign * (rank >= np.repeat(rank[lanes.first] * cut, lanes.lengths))
 
-    present = judged.filter(ends("who")).join(counts.group_by("rater").agg(n=col("sign").sum()), on="rater")
+    last = pl.concat(
+        [pl.repeat(False, tails.height, eager=True), changed.select(ends("who", "moment", "id")).to_series()]
+    )
+    stop = np.flatnonzero(last.to_numpy()[arrival]) + 1
+    start, counts = np.repeat(lanes.first, lanes.lengths)[stop - 1], np.concatenate(([0], np.cumsum(sign)))
+    judged = changed.select("rater", "who", "moment")[arrival[stop - 1] - tails.height].with_columns(
+        rolling_n=np.minimum(counts[stop] - counts[start], size),
+        rolling_diff=latest_sums(rank, sign, diff, start, stop, size),
+    )
+
+    present = present.hstack(judged.filter(ends("who")).select("rolling_n", "rolling_diff"))
+    present = present.join(stored.select("who", "n"), on="who", how="left").with_columns(
+        col("n").fill_null(0) + col("added")
+    )
     RATERS.write(writes, present)
-    kept = _net(rows.filter(col("counted") != 0)).sort("who", "rank")
-    kept = kept.filter(col("who").shift(-size - _SLACK).ne_missing(col("who")))
-    TAILS.write(writes, kept)
+    kept = _net(rows.select("rater", "who", "sign", *TAILS.columns)[arrival[by_time[sign[by_time] != 0]]])
+    TAILS.write(writes, kept.filter(col("who").shift(-size - _SLACK).ne_missing(col("who"))))
     TAILS.delete(writes, present.filter(col("n") == 0))
     return judged
 
@@ -97,28 +112,44 @@ def _series(store: Store, raters: list[str]) -> pl.DataFrame:
     return _net(SERIES.unpack_logs(raters, logs), "engine", "score").drop("sign").sort("rater", "time", "place")
 
 
+def _rank(lanes: Lanes, time: Integers, place: pl.Series, at: Indices) -> tuple[Indices, Integers]:
+    """The order of the rows by lane, time and place, and each row's dense rank in its lane. `at` indexes `place`."""
+    order = np.argsort(time, kind="stable")
+    order = order[by_lane(lanes.lane[order])]
+    new = np.diff(time[order], prepend=0) != 0
+    new[lanes.first] = True
+    if len(tied := np.flatnonzero(~new | ~np.roll(new, -1))):  # comparing text is slow, so only ties do
+        ties = pl.DataFrame({"instant": np.cumsum(new)[tied], "place": place[at[order[tied]]], "row": order[tied]})
+        ties = ties.sort("instant", "place", maintain_order=True).select("row", starts("instant", "place"))
+        order[tied], new[tied] = (column.to_numpy() for column in ties)
+    rank, ranks = np.empty_like(time), np.cumsum(new)
+    rank[order] = ranks - np.repeat(ranks[lanes.first], lanes.lengths)
+    return order, rank
+
+
 def _tails(store: Store, stored: pl.DataFrame, changed: pl.DataFrame, size: int) -> pl.DataFrame:
-    """Enough of each rater's latest reads to fill the window at every step. `floor` marks a cut-off start."""
-    tails = TAILS.read(store, stored.select("rater", total="n"))
-    tails = tails.with_columns(length=pl.len().over("rater")).with_columns(
-        floor=starts("rater") & (col("length") < col("total"))
-    )
-    moved = changed.filter(col("rater").is_in(changed.filter(col("sign") < 0)["rater"].implode()))
-    steps = moved.group_by("rater", "moment", "time", "place").agg(col("sign").sum())
-    losses = steps.filter(col("sign") < 0).group_by("rater").agg(lost=pl.len())
-    short = tails.filter("floor").join(losses, on="rater").filter(col("length") < size + col("lost"))["rater"]
-    tails = tails.select("rater", *TAILS.columns, "floor")
-    if short.is_empty():
-        return tails
-    return pl.concat(
-        [tails.filter(~col("rater").is_in(short.implode())), _series(store, short.to_list()).drop("engine", "score")],
-        how="diagonal",
-    )
+    """Enough of each rater's latest reads to fill the window at every step. `cut` marks those that leave some out."""
+    tails = TAILS.read(store, stored.select("rater", "who", "n")).with_columns(length=pl.len().over("who"))
+    tails = tails.with_columns(cut=col("length") < col("n"), sign=pl.lit(1, pl.Int64))
+    if (changed["sign"] < 0).any():
+        moved = changed.filter(col("who").is_in(col("who").filter(col("sign") < 0).implode()))
+        steps = moved.group_by("who", "moment", "time", "place").agg(col("sign").sum())
+        losses = steps.filter(col("sign") < 0).group_by("who").agg(lost=pl.len())
+        short = tails.filter(col("cut") & starts("who")).join(losses, on="who")
+        short = short.filter(col("length") < size + col("lost")).select("rater", "who", "sign")
+        if not short.is_empty():
+            whole = _series(store, short["rater"].to_list()).join(short, on="rater", maintain_order="left")
+            tails = pl.concat([tails.filter(~col("who").is_in(short["who"].implode())), whole], how="diagonal")
+    return tails.select("rater", "who", "sign", "cut", *TAILS.columns)
 
 
 def _net(rows: pl.DataFrame, *also: str) -> pl.DataFrame:
-    """Drop the reads that are both added and taken back."""
-    if not (rows["sign"] < 0).any():
+    """Drop the reads that are both added and taken back. The others keep their order."""
+    if not (taken := rows["sign"] < 0).any():
         return rows
-    net = rows.with_columns(col("sign").sum().over(key := ("rater", "time", "place", "diff", *also)))
-    return net.filter(col("sign") != 0).unique(key)
+    rows = rows.with_row_index("row")
+    suspect = rows["time"].is_in(rows["time"].filter(taken).implode())
+    key = "rater", "time", "place", "diff", *also
+    net = rows.filter(suspect).group_by(key).agg(col("row").last(), col("sign").sum())
+    sign = (rows["sign"] * ~suspect).scatter(net["row"], net["sign"])
+    return rows.drop("row").with_columns(sign).filter(sign != 0)

@@ -37,8 +37,8 @@ def judge(
 
     whole = Subjects([""], np.zeros_like(evidence.items.code))
     verdicts = [
-        _verdicts(evidence, rows[back], lanes, everywhere, whole, "", memories, settings),
-        _verdicts(evidence, rows, pools, alone, evidence.items, "item", memories, settings),
+        *_verdicts(evidence, rows[back], lanes, everywhere, whole, "", memories, settings),
+        *_verdicts(evidence, rows, pools, alone, evidence.items, "item", memories, settings),
     ]
     return covered + alone.sign, verdicts
 
@@ -105,10 +105,12 @@ def _verdicts(
     by: str,
     memories: Memories,
     settings: EngineShift,
-) -> pl.DataFrame:
+) -> list[pl.DataFrame]:
     """One alert for a subject, whichever engine moved. It also clears once a steady engine has taken over."""
     fell = turns(lanes, alarm.sign, evidence.moment[rows]) & (alarm.sign == 0)
     memory = memories.open(f"shifts-{by or 'all'}", subjects)
+    if not (alarm.sign.any() or memory["sign"].any()):
+        return []
     order = np.argsort(rows)
     order = order[by_lane(subjects.code[rows[order]])]
     alarm, rows, lanes = alarm[order], rows[order], Lanes(subjects.code[rows[order]], memory)
@@ -116,4 +118,4 @@ def _verdicts(
     telling = fires | fell[order] | (lanes.total("quiet", ~fires, fires) == settings.baseline_reads)
     alarm, rows, lanes = alarm[telling], rows[telling], lanes.only(telling)
     changed = alarm.sign != lanes.previous("sign", alarm.sign)
-    return rules.sequential("engine_shift", *evidence.told(alarm, rows, lanes, changed, by))
+    return [rules.sequential("engine_shift", *evidence.told(alarm, rows, lanes, changed, by))]

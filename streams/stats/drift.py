@@ -61,8 +61,10 @@ def shift(lanes: Lanes, steps: Steps, cap: float, muted: Flags | None = None) ->
     for side, sign in SIDES.items():
         z = sign * steps.z if muted is None else np.where(muted, -cap, sign * steps.z)
         height = lanes.cusum(f"{side}_height", z - steps.allowance, cap)
-        lingers = lanes.cusum(f"{side}_lingers", z - steps.allowance / 2, cap)
-        alarms.append(_alarm(lanes, side, steps, lanes.previous(f"{side}_was", height), height >= cap, lingers == 0))
+        raises = falls = height >= cap
+        if raises.any() or lanes.stored(f"{side}_firing").any():
+            falls = lanes.cusum(f"{side}_lingers", np.where(raises, cap, z - steps.allowance / 2), cap) == 0
+        alarms.append(_alarm(lanes, side, steps, lanes.previous(f"{side}_was", height), raises, falls))
     return _either(*alarms)
 
 

@@ -15,7 +15,10 @@ _GRID = 2.0**16
 
 def exact(values: ArrayLike) -> Floats:
     """Round to a binary grid, on which sums are exact, and so the same however a stream is cut into batches."""
-    return np.rint(np.multiply(values, _GRID)) / _GRID
+    grid = np.multiply(values, _GRID, dtype=np.float64)
+    np.rint(grid, out=grid)
+    grid *= 1 / _GRID
+    return grid
 
 
 def by_lane(lane: Indices) -> Indices:
@@ -47,10 +50,6 @@ class Lanes:
         """What each row's lane holds now."""
         return np.asarray(self.memory[name][self.lane])
 
-    def spread(self, values: Floats) -> Floats:
-        """From one value a lane to one a row."""
-        return np.repeat(values, self.lengths)
-
     def total(self, name: str, values: ArrayLike, anew: Flags | None = None) -> Floats:
         """The running sum, which begins again at each row of `anew`."""
         terms = exact(values)
@@ -60,15 +59,13 @@ class Lanes:
 
     def earlier(self, name: str, values: ArrayLike) -> Floats:
         """The sum of the rows before each one."""
-        return self.total(name, values) - exact(values)
+        carried = self.memory[name][self._own]
+        return self._shifted(self.total(name, values), carried)
 
     def previous(self, name: str, values: ArrayLike) -> Floats:
         """The value of the row before each one."""
-        own = np.asarray(values, np.float64)
-        shifted = np.roll(own, 1)
-        shifted[self.first] = self.memory[name][self._own]
-        self._keep(name, own)
-        return shifted
+        carried = self.memory[name][self._own]
+        return self._shifted(self._keep(name, np.asarray(values, np.float64)), carried)
 
     def hold(self, name: str, values: ArrayLike, when: Flags) -> Floats:
         """The value of the latest row of `when`."""
@@ -86,7 +83,7 @@ class Lanes:
         terms[self.first] += self.memory[name][self._own]
         walk = self._sums(terms, self.first)
         # Set each lane below all before it, and one running minimum serves for all.
-        drop = self.spread(np.arange(len(self.first)) * np.floor(walk.min(initial=0)))
+        drop = np.repeat(np.arange(len(self.first)) * np.floor(walk.min(initial=0)), self.lengths)
         heights = walk - np.minimum(np.minimum.accumulate(walk + drop) - drop, 0)
         if (over := heights > cap).any():
             rows = np.repeat(np.logical_or.reduceat(over, self.first), self.lengths)
@@ -117,6 +114,12 @@ class Lanes:
         (line,), places = self.recall({name: values}, np.ones(len(values), bool))
         recent = np.lib.stride_tricks.sliding_window_view(line, depth)[places - depth]
         return np.asarray((recent == line[places, None]).any(axis=1))
+
+    def _shifted(self, values: Floats, carried: Floats) -> Floats:
+        shifted = np.empty_like(values)
+        shifted[1:] = values[:-1]
+        shifted[self.first] = carried
+        return shifted
 
     def _with_firsts(self, rows: Flags) -> Indices:
         rows = rows.copy()
