@@ -5,7 +5,6 @@ import polars as pl
 from streams.monitor import figures
 from streams.monitor.figures import ADMINISTRATION, ITEM
 from streams.monitor.programme import Programme
-from streams.monitor.runs import starts
 from streams.monitor.state import SUBJECT
 from streams.monitor.tallies import ENGINE, H2
 
@@ -46,9 +45,7 @@ def sequential(rule: str, alarms: pl.DataFrame, by: str) -> pl.DataFrame:
     """Verdicts from the states of a sequential test. `by` names what their `subject` is."""
     alarms = alarms.cast(dict.fromkeys(("moment", "reads", "onset"), pl.Int64)).rename({"subject": by or "subject"})
     sign = col("sign")
-    return _verdicts(
-        rule, alarms, [by] if by else [], col("gap") / col("reads"), sign != 0, "reads", sign, onset=col("onset")
-    )
+    return _verdicts(rule, alarms, [by], col("gap") / col("reads"), sign != 0, "reads", sign, onset=col("onset"))
 
 
 def habits(rows: pl.DataFrame, programme: Programme) -> pl.DataFrame:
@@ -116,11 +113,9 @@ def _verdicts(
     direction = pl.lit("") if sign is None else pl.when(sign > 0).then(pl.lit("lenient")).otherwise(pl.lit("harsh"))
     named = {key: col(key) if key in subject else pl.lit("") for key in SUBJECT} | {"rule": pl.lit(rule)}
     onset = pl.lit(None, pl.Int64) if onset is None else onset
-    rows = rows.with_columns(fires=pl.when(fires).then(pl.lit(True) if sign is None else sign > 0))
-    start = rows.select(starts(*subject, "fires")).to_series()
-    rows = rows.filter(start | start.shift(-1, fill_value=True))  # an episode needs only the ends of a run
-    direction = pl.when(col("fires").is_not_null()).then(direction)
-    return rows.select(**named, direction=direction, value=value, n=n, onset=onset, moment="moment")
+    return rows.select(
+        **named, direction=pl.when(fires).then(direction), value=value, n=n, onset=onset, moment="moment"
+    )
 
 
 def _round(value: pl.Expr) -> pl.Expr:
