@@ -12,7 +12,7 @@ col = pl.col
 def record(store: Store, writes: Writes, verdicts: pl.DataFrame) -> None:
     """Extend the stored history. Each subject's verdicts are adjacent, and in order."""
     runs = _runs(verdicts.rename({"moment": "raised"}))
-    before = FIRING.read(store, runs.select(SUBJECT).unique())
+    before = FIRING.read(store, runs.select(SUBJECT).filter(starts(*SUBJECT)))
     episodes = _extend(before, runs)
     firing = episodes.filter(col("cleared").is_null())
     FIRING.write(writes, firing)

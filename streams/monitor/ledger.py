@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from streams.monitor import episodes, figures, habits, pairing, peers, raters, rules, sequential, tallies, window
 from streams.monitor.events import HOUR, RESPONSE, SCHEMA
 from streams.monitor.programme import Programme
-from streams.monitor.runs import ends, running, starts
+from streams.monitor.runs import ends, starts
 from streams.monitor.state import CANDIDATES, EVENTS, SCOPES, Head, read_head
 from streams.monitor.tallies import ALL, CANDIDATE, SCOPE, STEP_SUMS
 from streams.store.interface import ConflictError, Store, Writes
@@ -122,7 +122,13 @@ class Ledger:
         over_all = pl.when(col("dimension") == ALL).then("administration").otherwise(pl.lit(ALL))
         parts = stored.with_columns(interval=pl.lit(first)), steps.with_columns(administration=over_all)
         rows = pl.concat((part.select(*SCOPE, "interval", *STEP_SUMS) for part in parts), how="vertical_relaxed")
-        rows = rows.with_columns(scope=pl.struct(SCOPE).hash()).sort("scope", "interval").fill_null(0)
-        totals = running(rows.with_columns(start=starts("scope")), *STEP_SUMS).filter(ends("scope", "interval"))
+        order = rows.select("interval", scope=pl.struct(SCOPE).hash()).with_row_index().sort("scope", "interval")
+        # Sums of 128 bits are slow to move, so they are thinned to a row an interval before anything else.
+        last = order.select(ends("scope", "interval")).to_series()
+        sums = rows.select(STEP_SUMS)[order["index"]].select(pl.all().fill_null(0).cum_sum().filter(last))
+        order = order.filter(last)
+        before = order.select(pl.when(starts("scope")).then(pl.int_range(pl.len())).forward_fill()).to_series()
+        sums -= sums.shift(fill_value=0)[before]
+        totals = rows.select(*SCOPE, "interval")[order["index"]].hstack(sums)
         totals = totals.with_columns(moment=col("interval").cast(pl.Int64) * self._interval)
         return rules.scopes(figures.of_scopes(totals, self.programme), self.programme)

@@ -65,7 +65,7 @@ def habits(rows: pl.DataFrame, programme: Programme) -> pl.DataFrame:
 
 
 def scopes(rows: pl.DataFrame, programme: Programme) -> pl.DataFrame:
-    """The verdicts of the rules on administrations, items and groups."""
+    """The verdicts of the rules on administrations, items and groups. A scope's rows are in order."""
     subject = ["administration", "item", "dimension", "group"]
     points = figures.shewhart_points(rows, programme)
     outside = (_round(col("point") - col("upper")) > 0) | (_round(col("point") - col("lower")) < 0)
@@ -96,7 +96,7 @@ def scopes(rows: pl.DataFrame, programme: Programme) -> pl.DataFrame:
         hundredths = (_round(value * 100) + 0.5).floor()
         fires = enough & (hundredths < _round(programme.threshold(rule) * 100))
         verdicts.append(_verdicts(rule, engine, subject, value, fires))
-    return pl.concat(verdicts).sort(*SUBJECT, "moment")
+    return pl.concat(verdicts).sort(pl.struct(SUBJECT).hash(), maintain_order=True)
 
 
 def _verdicts(
