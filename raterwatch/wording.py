@@ -16,9 +16,7 @@ PAGES = SEQUENTIAL  # the other rules are warnings
 
 _FINDINGS = {
     "rater_drift": "{size:.2f} points {more} than peers, over {n:,} reads",
-    "engine_shift": (
-        "Raters as a whole have turned {size:.2f} points {more} against the engine, over {n:,} reads"
-    ),
+    "engine_shift": ("Raters as a whole have turned {size:.2f} points {more} against the engine, over {n:,} reads"),
     "rater_bias": "{size:.2f} points {side} the engine on the last {n:,} reads",
     "rater_item_bias": "{size:.2f} points {side} the engine on {n:,} reads{of_item}",
     "rater_erratic": "Scatters {value:.1f} times as much as peers do, over {n:,} reads",
@@ -76,7 +74,9 @@ def gravest_first(alerts: pl.DataFrame) -> pl.DataFrame:
 def finding(alert: Alert) -> str:
     side = "above" if alert["value"] > 0 else "below"
     of_item = "" if alert["item"] in (None, DEFAULT) else f" of item {alert['item']}"
-    words = _FINDINGS[alert["rule"]].format(**alert, size=abs(alert["value"]), side=side, more=more(alert), of_item=of_item)
+    words = _FINDINGS[alert["rule"]].format(
+        **alert, size=abs(alert["value"]), side=side, more=more(alert), of_item=of_item
+    )
     return f"{words}, since {moment(alert.get('onset') or alert['raised'])}."
 
 

@@ -47,7 +47,9 @@ def number(title, expr, unit="none"):
 
 def merged(made, queries):
     """One row for each subject, with a named column for each query."""
-    names = {f"Value #{letter}": name for letter, name in zip("ABCDEFGH", queries, strict=False)} | {"Value": next(iter(queries))}
+    names = {f"Value #{letter}": name for letter, name in zip("ABCDEFGH", queries, strict=False)} | {
+        "Value": next(iter(queries))
+    }
     made.with_transformation(DataTransformerConfig(id_val="merge", options={}))
     options = {"excludeByName": {"Time": True}, "renameByName": names}
     return made.with_transformation(DataTransformerConfig(id_val="organize", options=options))
@@ -61,7 +63,9 @@ def shewhart(title, kind, by, *matchers):
     queries = {part: figure(f"{kind}_shewhart_{part}", by, *matchers) for part in ("lower", "point", "upper")}
     chart = merged(panel(barchart, title, queries, 24, as_table=True), queries).x_field(by).decimals(3)
     for limit in "lower", "upper":
-        chart.override_by_name(limit, [DynamicConfigValue(id_val="color", value={"mode": "fixed", "fixedColor": "gray"})])
+        chart.override_by_name(
+            limit, [DynamicConfigValue(id_val="color", value={"mode": "fixed", "fixedColor": "gray"})]
+        )
     return chart
 
 
@@ -76,8 +80,16 @@ def variable(name, query):
 
 
 def board(uid, title, panels, variables=()):
-    made = dashboard.Dashboard(f"Raterwatch: {title}").uid(f"raterwatch-{uid}").tags(["raterwatch"]).refresh("30s").time("now-6h", "now")
-    made.link(dashboard.DashboardLink("Raterwatch").type(DashboardLinkType.DASHBOARDS).tags(["raterwatch"]).include_vars(True))
+    made = (
+        dashboard.Dashboard(f"Raterwatch: {title}")
+        .uid(f"raterwatch-{uid}")
+        .tags(["raterwatch"])
+        .refresh("30s")
+        .time("now-6h", "now")
+    )
+    made.link(
+        dashboard.DashboardLink("Raterwatch").type(DashboardLinkType.DASHBOARDS).tags(["raterwatch"]).include_vars(True)
+    )
     for each in variable("programme", "label_values(raterwatch_events_total, programme)"), *variables:
         made.with_variable(each)
     for each in panels:
@@ -109,8 +121,15 @@ def dashboards():
         "raters": (
             "raters",
             [
-                lines("The ten widest rolling biases", {"{{rater}}": f"{figure('rater_rolling_bias', 'rater')} and {widest}"}, 24),
-                rows("Raters", {name: figure(f"rater_{name}", "rater") for name in ("rolling_bias", "bias", "peer_gap", "n")}).height(16),
+                lines(
+                    "The ten widest rolling biases",
+                    {"{{rater}}": f"{figure('rater_rolling_bias', 'rater')} and {widest}"},
+                    24,
+                ),
+                rows(
+                    "Raters",
+                    {name: figure(f"rater_{name}", "rater") for name in ("rolling_bias", "bias", "peer_gap", "n")},
+                ).height(16),
             ],
         ),
         "groups": (
@@ -119,19 +138,43 @@ def dashboards():
                 shewhart("Administrations: each point between its limits", "administration", "administration"),
                 shewhart("Groups: each point between its limits", "group", "group", dimension),
                 lines("Rolling mean difference", {"{{group}}": figure("group_mean_diff", "group", dimension, rolling)}),
-                rows("Groups", {name: figure(f"group_{name}", "group", dimension, total) for name in ("mean_diff", "standardized_gap", "qwk", "n")}, 12),
-                rows("Items", {name: figure(f"item_{name}", "administration, item", total) for name in ("smd", "qwk", "r", "n")}),
+                rows(
+                    "Groups",
+                    {
+                        name: figure(f"group_{name}", "group", dimension, total)
+                        for name in ("mean_diff", "standardized_gap", "qwk", "n")
+                    },
+                    12,
+                ),
+                rows(
+                    "Items",
+                    {name: figure(f"item_{name}", "administration, item", total) for name in ("smd", "qwk", "r", "n")},
+                ),
             ],
             [variable("dimension", f"label_values({of('raterwatch_group_n')}, dimension)")],
         ),
         "pipeline": (
             "scorer and pipeline",
             [
-                lines("Score events a second", {name: f"max({rate(name)})" for name in ("events", "duplicates", "rejected")}),
-                lines("Waiting in Kafka", {"monitor": figure("consumer_lag_records", "programme"), "scorer": figure("scorer_consumer_lag_records", "programme")}),
+                lines(
+                    "Score events a second",
+                    {name: f"max({rate(name)})" for name in ("events", "duplicates", "rejected")},
+                ),
+                lines(
+                    "Waiting in Kafka",
+                    {
+                        "monitor": figure("consumer_lag_records", "programme"),
+                        "scorer": figure("scorer_consumer_lag_records", "programme"),
+                    },
+                ),
                 lines("Unpaired responses", {"no {{missing}} score": figure("unpaired_responses", "missing")}),
-                lines("Case records a second", {name: f"sum({rate(f'scorer_{name}')})" for name in ("records", "needs_review", "rejected")}),
-                rows("Models in force", {"in force": figure("scorer_model_info", "case, strategy, version")}, 12).decimals(0),
+                lines(
+                    "Case records a second",
+                    {name: f"sum({rate(f'scorer_{name}')})" for name in ("records", "needs_review", "rejected")},
+                ),
+                rows(
+                    "Models in force", {"in force": figure("scorer_model_info", "case, strategy, version")}, 12
+                ).decimals(0),
                 lines("Models and rubrics refused", {"faults": figure("scorer_model_faults", "programme")}),
             ],
         ),
