@@ -72,7 +72,7 @@ def _send(cluster: Cluster, topic: str, parts: Iterable[Sequence[bytes]], total:
     with closing(Publisher(cluster)) as publisher, terminal.progress("Sending") as progress:
         done = 0
         for part in parts:
-            publisher.publish(Message(topic, record) for record in part)
+            publisher.publish((Message(topic, record) for record in part), ordered=topic == SCORES)
             done += len(part)
             progress(done, total)
     kind, worker = ("events", "monitor") if topic == SCORES else ("case records", "scorer")

@@ -112,8 +112,8 @@ def _refused(text: pl.DataFrame) -> pl.DataFrame:
 
 
 def records(scores: Scores, now: int, size: int) -> Iterator[list[bytes]]:
-    """Events as JSON records, in parts. Unusable rows follow as they were written, so that none vanishes."""
-    typed = scores.events.with_columns(time=scores.times(now))
+    """Events as JSON records, in time order and in parts. Unusable rows follow as written, so none vanishes."""
+    typed = scores.events.with_columns(time=scores.times(now)).sort("time", maintain_order=True)
     for part in typed.iter_slices(size):
         text = as_text(part)
         fields = text.select(col(*events.IDS, "role", "code", "time").replace("", None)).with_columns(

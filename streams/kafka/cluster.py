@@ -84,9 +84,9 @@ class Publisher:
             self.close()
             raise
 
-    def publish(self, messages: Iterable[Message]) -> None:
-        """Returns only once the brokers have every message."""
-        self._run(self._publish(messages))
+    def publish(self, messages: Iterable[Message], ordered: bool = False) -> None:
+        """Returns only once the brokers have every message. Only one partition can keep them `ordered`."""
+        self._run(self._publish(messages, ordered))
 
     def close(self) -> None:
         with closing(self._loop), suppress(UnavailableError):
@@ -101,14 +101,15 @@ class Publisher:
         self._producer = AIOKafkaProducer(**self._cluster.options(), acks="all", max_batch_size=2**19)
         await self._producer.start()
 
-    async def _publish(self, messages: Iterable[Message]) -> None:
+    async def _publish(self, messages: Iterable[Message], ordered: bool) -> None:
         by_topic = defaultdict(list)
         for message in messages:
             by_topic[message.topic].append(message)
         sending = []
         for name, own in by_topic.items():
             topic = self._cluster.topic(name)
-            shares: list[list[Message]] = [[] for _ in await self._producer.partitions_for(topic)]
+            partitions = await self._producer.partitions_for(topic)
+            shares: list[list[Message]] = [[] for _ in range(1 if ordered else len(partitions))]
             for turn, message in enumerate(own):
                 shares[(turn if message.key is None else crc32(message.key)) % len(shares)].append(message)
             sending += [(topic, partition, share) for partition, share in enumerate(shares) if share]

@@ -2,21 +2,23 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Iterable, Sequence
 from contextlib import AsyncExitStack, suppress
-from operator import attrgetter
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import IllegalStateError, KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 
 from streams.errors import StateError, UnavailableError
 from streams.kafka.app import keep_trying
+from streams.kafka.backlog import Backlog
 from streams.kafka.batch import Batch, Job, Work
 from streams.kafka.cluster import Cluster, Publisher
 
 BATCH_RECORDS = 35_000
 BATCH_BYTES = 32 * 2**20
 POLL_MS = 200
+PATIENCE_SECONDS = 2  # with a partition that has records and does not deliver them
 
 log = logging.getLogger(__name__)
 
@@ -27,17 +29,17 @@ class BatchLoop(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, cluster: Cluster, source: str, outputs: Sequence[str], group: str, job: Job) -> None:
         self._cluster, self._topics, self._group, self._job = cluster, (source, *outputs), group, job
         self._topic = cluster.topic(source)
-        self._next: dict[int, int] = {}  # where each partition's next span starts, once the loop has placed it
+        self._backlog = Backlog(self._topic, BATCH_RECORDS, BATCH_BYTES)
         self._consumer: AIOKafkaConsumer = None
         self._reading = False
 
     # aiokafka may deliver records before a listener ends, and it hides a listener's errors. So these
     # only forget the partitions, and the loop places them again.
     def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
-        self._next.clear()
+        self._backlog.lanes.clear()
 
     def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
-        self._next.clear()
+        self._backlog.lanes.clear()
 
     async def run(self, stop: asyncio.Event) -> None:
         await keep_trying(self._connect_and_read, stop)
@@ -49,7 +51,7 @@ class BatchLoop(ConsumerRebalanceListener):  # type: ignore[misc]
         with suppress(KafkaError, UnavailableError, TimeoutError):
             async with asyncio.timeout(10):
                 numbers = self._consumer.partitions_for_topic(self._topic) or ()
-                partitions = [TopicPartition(self._topic, number) for number in numbers]
+                partitions = list(map(self._partition, numbers))
                 done = await self._done(partitions)
                 first, end = (
                     await self._consumer.beginning_offsets(partitions),
@@ -60,7 +62,7 @@ class BatchLoop(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _connect_and_read(self, stop: asyncio.Event) -> None:
         await asyncio.to_thread(self._cluster.create_topics, *self._topics)
-        self._next.clear()
+        self._backlog.lanes.clear()
         self._consumer = AIOKafkaConsumer(
             **self._cluster.options(),
             group_id=self._group,
@@ -98,7 +100,7 @@ class BatchLoop(ConsumerRebalanceListener):  # type: ignore[misc]
                 batch = await self._fetch()
                 work = await asyncio.to_thread(self._job.prepare, batch) if batch.spans else None
                 if not await finishing:
-                    self._next.clear()
+                    self._backlog.lanes.clear()
                     finishing = asyncio.create_task(asyncio.sleep(0, True))
                 elif work:
                     finishing = asyncio.create_task(self._finish(batch, work, publisher))
@@ -122,11 +124,11 @@ class BatchLoop(ConsumerRebalanceListener):  # type: ignore[misc]
         """Tell the consumer group. If this fails, as it may in a rebalance, the batch is at worst read again."""
         await after
         with suppress(KafkaError, TimeoutError):
-            offsets = {TopicPartition(self._topic, number): span.stop for number, span in spans.items()}
+            offsets = {self._partition(number): span.stop for number, span in spans.items()}
             await asyncio.wait_for(self._consumer.commit(offsets), 5)
 
     def _placed(self) -> bool:
-        return all(each.partition in self._next for each in self._consumer.assignment())
+        return all(each.partition in self._backlog.lanes for each in self._consumer.assignment())
 
     async def _done(self, partitions: Iterable[TopicPartition]) -> dict[int, int]:
         if (stored := await asyncio.to_thread(self._job.offsets)) is not None:
@@ -135,53 +137,48 @@ class BatchLoop(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _place(self) -> None:
         """Seek to where the finished work ends. Done when idle too, in case the store has gone back in time."""
+        lanes = self._backlog.lanes
         with suppress(IllegalStateError):  # a rebalance took the partition meanwhile
             for number, offset in (await self._done(self._consumer.assignment())).items():
-                if self._next.get(number) != offset:
-                    self._next[number] = offset
+                if number not in lanes or lanes[number].start != offset:
+                    self._backlog.place(number, offset)  # first, so that a rebalance during the seek undoes it
                     if offset:
-                        self._consumer.seek(TopicPartition(self._topic, number), offset)
+                        self._consumer.seek(self._partition(number), offset)
                     else:
-                        await self._consumer.seek_to_beginning(TopicPartition(self._topic, number))
+                        await self._consumer.seek_to_beginning(self._partition(number))
 
     async def _fetch(self) -> Batch:
         """What has arrived, or a full batch if there is a backlog."""
-        batch, size = Batch(self._topic), 0
-        while placed := [TopicPartition(self._topic, number) for number in self._next]:
-            try:
-                fetched = await self._consumer.getmany(
-                    *placed, timeout_ms=POLL_MS, max_records=BATCH_RECORDS - len(batch.values)
+        backlog, consumer, patience = self._backlog, self._consumer, time.monotonic() + PATIENCE_SECONDS
+        behind = list(backlog.lanes)
+        try:
+            while backlog.lanes:
+                wanted = list(map(self._partition, backlog.wanted(behind)))
+                idle = not any(lane.values for lane in backlog.lanes.values())
+                fetched = (
+                    await consumer.getmany(*wanted, timeout_ms=POLL_MS if idle else POLL_MS // 10) if wanted else {}
                 )
-                ends = {each: await self._consumer.position(each) for each in placed if each.partition in self._next}
-            except (NoOffsetForPartitionError, IllegalStateError):  # about the group's offsets, in a rebalance
-                self._next.clear()
-                break
-            except OffsetOutOfRangeError as error:
-                self._lost(error.args[0])
-                break
-            if len(ends) < len(placed) or not self._next:
-                break
-            for each, records in fetched.items():
-                batch.values += map(attrgetter("value"), records)
-                batch.timestamps += map(attrgetter("timestamp"), records)
-                batch.offsets += map(attrgetter("offset"), records)
-                batch.partitions += [each.partition] * len(records)
-                size += sum(map(attrgetter("serialized_value_size"), records))
-            # A position also moves without records: past transaction markers and aborted records.
-            batch.spans = {each.partition: range(self._next[each.partition], end) for each, end in ends.items()}
-            behind = any((self._consumer.last_stable_offset(each) or 0) > end for each, end in ends.items())
-            if not (fetched and behind and len(batch.values) < BATCH_RECORDS and size < BATCH_BYTES):
-                batch.spans = {number: span for number, span in batch.spans.items() if span}
-                self._next.update({number: span.stop for number, span in batch.spans.items()})
-                return batch
+                for each in wanted:
+                    backlog.add(each.partition, fetched.get(each, ()), await consumer.position(each))
+                ends = {number: consumer.last_stable_offset(self._partition(number)) for number in backlog.lanes}
+                behind = [number for number, end in ends.items() if end is None or end > backlog.lanes[number].end]
+                if set(behind).isdisjoint(backlog.wanted(behind)) or time.monotonic() > patience:
+                    return backlog.take(behind)
+        except OffsetOutOfRangeError as error:
+            self._check_lost(error.args[0])
+        except (NoOffsetForPartitionError, IllegalStateError, KeyError):
+            pass  # a rebalance came between, and the partitions must be placed again
+        backlog.lanes.clear()
         await asyncio.sleep(POLL_MS / 4000)
         return Batch(self._topic)
 
-    def _lost(self, wanted: dict[TopicPartition, int]) -> None:
+    def _partition(self, number: int) -> TopicPartition:
+        return TopicPartition(self._topic, number)
+
+    def _check_lost(self, wanted: dict[TopicPartition, int]) -> None:
         for each, offset in wanted.items():
-            if self._next.get(each.partition):
+            if (lane := self._backlog.lanes.get(each.partition)) and lane.end == offset > 0:
                 raise StateError(
                     f"{each.topic} no longer has offset {offset} of partition {each.partition}, where the work must"
                     " resume: the records expired unread, or the topic was recreated. Rebuild into a new namespace"
                 )
-        self._next.clear()

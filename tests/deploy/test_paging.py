@@ -8,9 +8,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import polars as pl
 import pytest
+from confluent_kafka import Producer
 
 from deploy.grafana import generate
 from raterwatch.simulation.programme import Simulation
+from streams.kafka.cluster import SCORES, Cluster
 from tests.support.services import get, until
 
 
@@ -54,9 +56,14 @@ def paged(stack, pages, tmp_path_factory):
         ("shift", events.with_columns(pl.col("score") + 0.4 * moved)),
         ("drift", pl.concat(drifting.events())),
     ):
+        # A backlog in four partitions, stamped as if it had come in live.
+        Cluster(stack.kafka, name).create_topics(SCORES)
+        producer = Producer({"bootstrap.servers": stack.kafka})
+        times = part["time"].str.to_datetime(time_zone="UTC").dt.epoch("ms")
+        for line, key, at in zip(part.write_ndjson().splitlines(), part["response"], times, strict=True):
+            producer.produce(f"{name}.{SCORES}", line, key, timestamp=at)
+        producer.flush()
         stack.scrape(stack.monitor(name))
-        part.write_parquet(folder / f"{name}.parquet")
-        stack.run("send", folder / f"{name}.parquet", "--namespace", name, check=True)
 
     def of(name):
         return [page for page in pages if page["groupLabels"].get("programme") == name]

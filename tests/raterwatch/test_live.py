@@ -27,6 +27,14 @@ def settled_part(results):
     return kept | {"raters": raters}
 
 
+def rater_history(results):
+    return [
+        (alert["rule"], alert["rater"], alert["n"], not alert["cleared"])
+        for alert in results["alerts"]
+        if "rater" in alert
+    ]
+
+
 def simulated(**options):
     return [json.loads(line) for part in Simulation(**options).events() for line in part.write_ndjson().splitlines()]
 
@@ -63,8 +71,9 @@ def test_ellipse_through_send_and_monitor_gives_the_replays_figures(services, na
     path = shared / "data/ellipse/scores.csv"
     services.run("send", path, "--group", "source", "--namespace", namespace, check=True)
     services.monitor(namespace, scale="1-5")
-    expected = settled_part(raterwatch.replay(path, scale="1-5", groups="source").to_dict())
-    live = settled_part(services.settled(namespace, expected["counts"]["events"]))
+    expected = settled_part(replayed := raterwatch.replay(path, scale="1-5", groups="source").to_dict())
+    live = settled_part(status := services.settled(namespace, expected["counts"]["events"]))
+    assert rater_history(status) == rater_history(replayed)
     for entry in expected["overall"], *expected["administrations"], *expected["items"], *expected["groups"]:
         del entry["rolling"], entry["undefined"]["rolling"]  # a file without times has none
     for alert in expected["alerts"]:
