@@ -54,7 +54,7 @@ def compare(store: Store, programme: Programme, engine: str, timed: bool = True)
     others = [name for name in counts if name != engine]
     if not others:
         raise InputError(f"{engine!r} is the only engine: there is nothing to compare it with")
-    current = programme.engine if programme.engine in others else others[0]
+    current = next((name for name in others if name == programme.engine), others[0])
 
     now, then = (_replay(events, replace(programme, engine=name), timed) for name in (current, engine))
     subjects = [_firing(now), _firing(then)]

@@ -40,7 +40,7 @@ WESTERN = (False, False, True, True, True, False, True, False, True, False)
 ITEM_GAPS = (0.10, 0.08, -0.05, -0.05, -0.04, -0.04)  # humans are kinder than the engine on independent items
 MEAN, ABILITY_SD, TASK_SD, ENGINE_SLOPE, ENGINE_SD, READ_SD, SEVERITY_SD = (2.65, 0.57, 0.28, 0.75, 0.08, 0.22, 0.04)
 # A habit's raters: the SD of a read, how much of a response's distance from the mean they see, and their pace.
-HABITS = {"erratic": (0.85, 1.0, 1.0), "central": (READ_SD, 0.35, 1.0), "fast": (READ_SD, 1.0, 0.2)}
+HABITS = {"erratic": (0.85, 1.0, 1.0), "central": (0.15, 0.25, 1.0), "fast": (READ_SD, 1.0, 0.2)}
 SECONDS, SECONDS_LOG_SD = 70, 0.35
 LAST_SITTING = datetime(2026, 3, 7, 8, tzinfo=UTC)
 ENGINE_HOURS, SCORING_HOURS = 6, 72

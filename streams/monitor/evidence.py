@@ -90,7 +90,7 @@ class Evidence:
 
     def precedes(self, turned: Floats) -> Flags:
         """Whether each read is older than a moment, where zero is none."""
-        return np.logical_and(self.moment < turned, turned != 0)
+        return np.asarray((self.moment < turned) & (turned != 0))
 
     def told(self, alarm: Alarm, rows: Indices, lanes: Lanes, changed: Flags, by: str) -> tuple[pl.DataFrame, str]:
         """The steps that an alert's history needs: where it changes, and the last of each stretch that fires."""

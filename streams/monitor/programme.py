@@ -50,8 +50,9 @@ class Shewhart(Section, frozen=True):
 
 
 class Drift(Section, frozen=True):
-    """`rater_drift`. An SD is that of one read about what peers give, and at least `thresholds.bias`."""
+    """`rater_drift`. An SD is that of one read about what peers give."""
 
+    least_sd: Positive = 1.25  # as a multiple of `thresholds.bias`
     allowance: Positive = 0.5  # SDs of gap that count for nothing: half the shift that is found soonest
     limit: Positive = 10.0  # the evidence that raises an alert, and that clears it
     sigmas: Positive = 4.0  # the standard errors by which a steady gap must exceed `thresholds.bias`
@@ -78,6 +79,7 @@ class EngineShift(Section, frozen=True):
     share_of_bias: Positive = 0.9  # nor does a shift under this share of `thresholds.bias`
     limit: Positive = 15.0  # the evidence needed in each half of the items
     item_limit: Positive = 40.0  # and on one item
+    pause: Positive = 5.0  # the evidence of a change at which raters' tests wait for the outcome
     clip: Positive = 2.5  # SDs that one read can count for
 
 
@@ -85,7 +87,7 @@ class Habits(Section, frozen=True):
     """The warnings on what a mean hides. Each ratio is of a rater's figure to that of all the others."""
 
     noise_ratio: Positive = 1.5  # rater_erratic, at or above
-    spread_ratio: Positive = 0.65  # rater_central, at or below
+    spread_ratio: Positive = 0.7  # rater_central, at or below
     pace_ratio: Positive = 0.4  # rater_fast, at or below
     reads: Count = 50  # these three need at least this, of the rater and of the others
     seeded_error: Positive = 0.2  # rater_accuracy, at or above: the mean miss, as a share of the scale's range

@@ -49,11 +49,12 @@ def _against_engine(evidence: Evidence, memories: Memories, programme: Programme
     lanes = Lanes(evidence.pools.code[order], pools)
     window = Window(lanes, evidence.rater[order], evidence.diff[order], evidence.machine[order])
     pooled = window.raters > settings.peers
-    moved, verdicts = shifts.judge(evidence, order, lanes, window.speaks, pooled, engines, memories, programme)
+    moved, doubted, verdicts = shifts.judge(evidence, order, lanes, window.speaks, pooled, engines, memories, programme)
 
     # What peers gave before the engine moved is no guide to what they give now.
     gap, sd, others = window.residuals(anew=moved != lanes.previous("moved", moved))
-    judged = np.flatnonzero(pooled & (others >= settings.peer_reads))
+    # Nor is anyone judged while the engine may be moving: in a small pool a rater's test could win that race.
+    judged = np.flatnonzero(pooled & ~doubted & (others >= settings.peer_reads))
     judged = judged[np.argsort(order[judged])]
     return Gaps(order[judged], gap[judged], sd[judged], window.raters[judged] - 1), verdicts
 
@@ -64,7 +65,9 @@ def _against_peers(evidence: Evidence, gaps: Gaps, memories: Memories, programme
     order = order[~evidence.precedes(memory["turned"][evidence.raters.code])[gaps.rows[order]]]
     rows, gap = gaps.rows[order], gaps.gap[order]
     lanes = Lanes(evidence.raters.code[rows], memory)
-    sd = np.maximum(gaps.sd[order], evidence.bias[rows])  # or a quiet programme would page for trifles
+    sd = np.maximum(
+        gaps.sd[order], settings.least_sd * evidence.bias[rows]
+    )  # or a quiet programme would page for trifles
     allowance = settings.allowance * (1 + 1 / gaps.peers[order])  # in a small pool, one peer moves the norm
     terms = {
         "reads": np.ones_like(gap),

@@ -22,8 +22,11 @@ def judge(
     engines: NDArray[np.void],
     memories: Memories,
     programme: Programme,
-) -> tuple[Floats, list[pl.DataFrame]]:
-    """The sign of the shift that covers each row of `pools`, and the verdicts. `rows` are their reads."""
+) -> tuple[Floats, Flags, list[pl.DataFrame]]:
+    """For each row of `pools`, the sign of the shift that covers it and whether that is in doubt; and the verdicts.
+
+    `rows` are their places in `evidence`. Only the reads that `speak` for a pool that is large enough count.
+    """
     settings = programme.engine_shift
     steps = _steps(evidence, rows, pools, speaks, pooled, programme)
     back = np.argsort(rows)
@@ -31,8 +34,8 @@ def judge(
     lanes = Lanes(evidence.engines.code[rows[back]], engines)
     half = _halves(evidence, pools, engines)[back]
     everywhere = _all_items(evidence, rows[back], lanes, steps[back], half, memories, settings)
-    covered = np.empty_like(everywhere.sign)
-    covered[back] = everywhere.sign
+    covered, doubted = np.empty_like(half), np.empty_like(speaks)
+    covered[back], doubted[back] = everywhere.sign, everywhere.wavers(settings.limit, settings.pause)
     alone = drift.shift(pools, steps, settings.item_limit, muted=covered != 0)
 
     whole = Subjects([""], np.zeros_like(evidence.items.code))
@@ -40,7 +43,7 @@ def judge(
         *_verdicts(evidence, rows[back], lanes, everywhere, whole, "", memories, settings),
         *_verdicts(evidence, rows, pools, alone, evidence.items, "item", memories, settings),
     ]
-    return covered + alone.sign, verdicts
+    return covered + alone.sign, doubted | alone.wavers(settings.item_limit, settings.pause), verdicts
 
 
 def _steps(

@@ -41,15 +41,20 @@ class Steps:
 
 @dataclass(frozen=True)
 class Alarm:
-    """A test's state after each step. All but `sign` describe the climb since the CUSUM was last at zero."""
+    """A test's state after each step. `gap`, `reads` and `onset` describe the climb from zero."""
 
     sign: Floats  # 1 for lenient, -1 for harsh, 0 for quiet
+    height: Floats  # of the sum that would next raise or lower the alarm
     gap: Floats
     reads: Floats
     onset: Floats
 
+    def wavers(self, cap: float, by: float) -> Flags:
+        """Whether the evidence has gone more than `by` towards raising or lowering the alarm."""
+        return np.where(self.sign == 0, self.height, cap - self.height) > by
+
     def __getitem__(self, rows: Flags | Indices) -> "Alarm":
-        return Alarm(self.sign[rows], self.gap[rows], self.reads[rows], self.onset[rows])
+        return Alarm(*(values[rows] for values in vars(self).values()))
 
 
 def shift(lanes: Lanes, steps: Steps, cap: float, muted: Flags | None = None) -> Alarm:
@@ -61,10 +66,10 @@ def shift(lanes: Lanes, steps: Steps, cap: float, muted: Flags | None = None) ->
     for side, sign in SIDES.items():
         z = sign * steps.z if muted is None else np.where(muted, -cap, sign * steps.z)
         height = lanes.cusum(f"{side}_height", z - steps.allowance, cap)
-        raises = falls = height >= cap
+        raises, lingers = height >= cap, height
         if raises.any() or lanes.stored(f"{side}_firing").any():
-            falls = lanes.cusum(f"{side}_lingers", np.where(raises, cap, z - steps.allowance / 2), cap) == 0
-        alarms.append(_alarm(lanes, side, steps, lanes.previous(f"{side}_was", height), raises, falls))
+            lingers = lanes.cusum(f"{side}_lingers", np.where(raises, cap, z - steps.allowance / 2), cap)
+        alarms.append(_alarm(lanes, side, steps, height, lanes.previous(f"{side}_was", height), raises, lingers))
     return _either(*alarms)
 
 
@@ -103,21 +108,29 @@ def rater(
             lanes.total(f"{side}_climbed", ones, was == 0),
         )
         far = excess > sigmas * np.sqrt(variance * climbed)
-        alarms.append(_alarm(lanes, side, steps, was, (height >= cap) & ((change >= cap) | far), height == 0))
+        alarms.append(_alarm(lanes, side, steps, height, was, (height >= cap) & ((change >= cap) | far), height))
     return _either(*alarms)
 
 
 def both(one: Alarm, other: Alarm) -> Alarm:
     """Fires while two alarms agree."""
     sign = one.sign * (one.sign == other.sign)
-    return Alarm(sign, one.gap + other.gap, one.reads + other.reads, np.maximum(one.onset, other.onset))
+    return Alarm(
+        sign,
+        np.minimum(one.height, other.height),
+        one.gap + other.gap,
+        one.reads + other.reads,
+        np.maximum(one.onset, other.onset),
+    )
 
 
-def _alarm(lanes: Lanes, side: str, steps: Steps, was: Floats, raises: Flags, falls: Flags) -> Alarm:
-    firing = lanes.hold(f"{side}_firing", raises, raises | falls)
+def _alarm(lanes: Lanes, side: str, steps: Steps, height: Floats, was: Floats, raises: Flags, lingers: Floats) -> Alarm:
+    """One side's alarm, which stands from a step of `raises` until `lingers` is zero."""
+    firing = lanes.hold(f"{side}_firing", raises, raises | (lingers == 0))
     anew = (was == 0) & (lanes.previous(f"{side}_fired", firing) == 0)
     return Alarm(
         SIDES[side] * firing,
+        np.where(firing, lingers, height),
         lanes.total(f"{side}_gap", steps.gap, anew),
         lanes.total(f"{side}_reads", steps.reads, anew),
         lanes.hold(f"{side}_onset", steps.time, anew),
@@ -125,6 +138,6 @@ def _alarm(lanes: Lanes, side: str, steps: Steps, was: Floats, raises: Flags, fa
 
 
 def _either(one: Alarm, other: Alarm) -> Alarm:
-    return Alarm(
-        *(np.where(one.sign != 0, a, b) for a, b in zip(vars(one).values(), vars(other).values(), strict=True))
-    )
+    """The side that fires, or else the one that is nearer to it."""
+    first = (one.sign != 0) | ((other.sign == 0) & (one.height > other.height))
+    return Alarm(*(np.where(first, a, b) for a, b in zip(vars(one).values(), vars(other).values(), strict=True)))

@@ -11,7 +11,7 @@ def line_terms(diff: Floats, machine: Floats) -> dict[str, Floats]:
 
 
 def fit(
-    n: Floats, d: Floats, m: Floats, dd: Floats, mm: Floats, md: Floats, least_slope: float = -np.inf
+    n: Floats, d: Floats, m: Floats, dd: Floats, mm: Floats, md: Floats, least_slope: float
 ) -> tuple[Floats, Floats]:
     """The least-squares slope of diff on machine, and the SD about that line. It needs three reads.
 
@@ -63,7 +63,7 @@ class Window:
         own_start = self._find(start)
         d, m = self._diffs, self._machines
         sums = {name: _between(term, start, self._stop) for name, term in line_terms(d, m).items()}
-        slope, sd = fit(np.maximum(n, 3), **sums)
+        slope, sd = fit(np.maximum(n, 3), **sums, least_slope=-np.inf)
 
         others = n - (self._own_stop - own_start)
         own_d, own_m = (_between(x[self._by_rater], own_start, self._own_stop) for x in (d, m))
