@@ -1,7 +1,7 @@
 """How often `rater_drift` and the 0.30 rule flag a fair rater, and how soon they flag one who has shifted.
 
-Everything runs through the whole monitor with its default settings. The defaults were tuned on seeds
-below 100, with 400 raters and six items on a 1-4 scale; nothing here is one of those programmes.
+Everything runs through the whole monitor with its default settings. The defaults were chosen on other
+programmes: seeds below 1,000, mostly of six items on a 1-4 scale. The real essays were seen meanwhile.
 """
 
 import argparse
@@ -84,6 +84,8 @@ def ellipse(path, seeds):
         print(
             f"ellipse dealt {len(seeds)} times to {raters} raters of {runs[0].raters['n'].mean():,.0f} reads: {shares}"
         )
+        shifts = [run.alerts.filter(rule="engine_shift").height for run in runs]
+        print(f"  engine_shift alerts in each deal: {min(shifts)} to {max(shifts)}")
     real = raterwatch.replay(scores, scale="1-5")
     flagged = real.alerts.filter(rule="rater_bias")["rater"].n_unique()
     print(f"ellipse, its {real.raters.height} real raters: the 0.30 rule flags {flagged}, and rater_drift pages:")
@@ -98,7 +100,7 @@ def ellipse(path, seeds):
 def main():
     flags = argparse.ArgumentParser(description=__doc__)
     flags.add_argument("--seed", type=int, default=1000, help="the first; each programme has its own")
-    flags.add_argument("--repeats", type=int, default=5, help="programmes of each kind")
+    flags.add_argument("--repeats", type=int, default=10, help="programmes of each kind")
     flags.add_argument("--ellipse", type=Path, default=ROOT.parent / "shared/data/ellipse/scores.csv")
     args = flags.parse_args()
     draws = iter(np.arange(args.seed, args.seed + 10 * args.repeats).reshape(10, -1).tolist())
@@ -124,7 +126,7 @@ def main():
         delay = delays(next(draws), "1-6", sd, 8, 0.5, onsets)
         print(f"Delay for {case}: " + ", ".join(f"{name} {delay[rule]:g}" for rule, name in RULES.items()))
     if args.ellipse.exists():
-        ellipse(args.ellipse, next(draws))
+        ellipse(args.ellipse, next(draws)[:5])
     else:
         print(f"{args.ellipse} is absent, so the real raters are left out")
 

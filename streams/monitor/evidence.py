@@ -17,6 +17,8 @@ from streams.store.interface import Store, Writes
 from streams.store.records import Records
 from streams.store.table import FIELD
 
+_ROLES = 128
+
 col = pl.col
 
 PAIRED = col("score").is_not_null() & col("machine").is_not_null() & ~col("seeded")
@@ -43,7 +45,7 @@ class Subjects:
 
 @dataclass(frozen=True)
 class Evidence:
-    """The reads that have an engine score for the first time, in the order in which they got it."""
+    """The reads that have just gained an engine score, in the order in which they got it."""
 
     raters: Subjects
     items: Subjects
@@ -61,11 +63,12 @@ class Evidence:
     def of(cls, reads: pl.DataFrame, programme: Programme) -> Self | None:
         low, high, _ = programme.points()
         machine = col("machine").clip(2 * low - high, 2 * high - low)  # untruncated, it may be anything
-        read = col("rater").hash() ^ (col("id").cast(pl.UInt64) * 256 + col("role").cast(pl.UInt64))
+        read = col("rater").hash() + col("version").cast(pl.UInt64) * _ROLES + col("role").cast(pl.UInt64)
+        carried_on = (read + _ROLES).filter(col("until").is_not_null())  # what these reads are in the next version
         fresh = (
             reads.lazy()
             .filter(PAIRED)
-            .filter(read.is_first_distinct() & (col("moment") != STORED))
+            .filter(~read.is_in(carried_on.implode()) & (col("moment") != STORED))
             .select(
                 "rater",
                 "item",

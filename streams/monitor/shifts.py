@@ -36,7 +36,8 @@ def judge(
     everywhere = _all_items(evidence, rows[back], lanes, steps[back], half, memories, settings)
     covered, doubted = np.empty_like(half), np.empty_like(speaks)
     covered[back], doubted[back] = everywhere.sign, everywhere.wavers(settings.limit, settings.pause)
-    alone = drift.shift(pools, steps, settings.item_limit, muted=covered != 0)
+    # An item waits to see whether the rest follow, so that one cause is one alert.
+    alone = drift.shift(pools, steps, settings.item_limit, muted=covered != 0, held=doubted)
 
     whole = Subjects([""], np.zeros_like(evidence.items.code))
     verdicts = [

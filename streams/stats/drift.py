@@ -57,16 +57,16 @@ class Alarm:
         return Alarm(*(values[rows] for values in vars(self).values()))
 
 
-def shift(lanes: Lanes, steps: Steps, cap: float, muted: Flags | None = None) -> Alarm:
-    """S = clip(S + ±z - allowance, 0, cap). A `muted` step sends it to zero.
+def shift(lanes: Lanes, steps: Steps, cap: float, muted: Flags | bool = False, held: Flags | bool = False) -> Alarm:
+    """S = clip(S + ±z - allowance, 0, cap). A `muted` step sends it to zero, and a `held` one raises nothing.
 
     The alarm falls by a second sum with half the allowance, so that a shift near the line is one alert.
     """
     alarms = []
     for side, sign in SIDES.items():
-        z = sign * steps.z if muted is None else np.where(muted, -cap, sign * steps.z)
+        z = np.where(muted, -cap, sign * steps.z)
         height = lanes.cusum(f"{side}_height", z - steps.allowance, cap)
-        raises, lingers = height >= cap, height
+        raises, lingers = (height >= cap) & np.logical_not(held), height
         if raises.any() or lanes.stored(f"{side}_firing").any():
             lingers = lanes.cusum(f"{side}_lingers", np.where(raises, cap, z - steps.allowance / 2), cap)
         alarms.append(_alarm(lanes, side, steps, height, lanes.previous(f"{side}_was", height), raises, lingers))
