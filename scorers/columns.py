@@ -19,6 +19,7 @@ from streams.monitor.text import number
 FIELDS = (*IDS, "rating", "criterion", "action", "minute", "time", *COUNTED)
 RATING = re.compile(r"rating(_?\d+)?")
 GROUP = "groups."
+_RECORD = ("record_id", "id", "response", "response_id")  # other headers for `record`
 
 
 def key(header: str) -> str:
@@ -33,6 +34,7 @@ class Columns:
     names: Mapping[str, str] = field(default_factory=dict)  # field to header
     features: Sequence[str] = ()  # instead of the categories
     more: Sequence[str] = ()  # features that are read but not weighted
+    groups: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name in self.names:
@@ -40,14 +42,14 @@ class Columns:
                 raise InputError(f"--column: {name!r} is not a field{documents.suggest(name, list(FIELDS))}")
         if len(set(map(key, self.features))) < len(self.features) or len(self.features) > MOST_FEATURES:
             raise InputError(f"--features: name each feature once, and at most {MOST_FEATURES:,}")
-        taken = {*IDS, *map(key, self.names.values())}
-        for name in self.features:
-            if key(name) in taken or RATING.fullmatch(key(name)) or not key(name):
-                raise InputError(f"--features: {name!r} cannot be a feature")
+        taken = {*IDS, "problem", "criterion", *map(key, self.names.values())}
+        for name in *self.features, *self.more:  # Polars would read * and ^...$ as patterns
+            if key(name) in taken or RATING.fullmatch(key(name)) or re.fullmatch(r"\*?|\^.*\$", key(name)):
+                raise InputError(f"{name!r} cannot be the name of a feature")
 
     def knows(self, header: str) -> bool:
-        name, own = key(header), map(key, (*self.names.values(), *self.features, *self.more))
-        return name in FIELDS or name in own or name.startswith(GROUP) or bool(RATING.fullmatch(name))
+        name, own = key(header), map(key, (*self.names.values(), *self.features, *self.more, *self.groups))
+        return name in (*FIELDS, *_RECORD) or name in own or name.startswith(GROUP) or bool(RATING.fullmatch(name))
 
     def find(self, sheet: Sheet, name: str) -> pl.Series | None:
         wanted = key(self.names.get(name, name))
@@ -61,10 +63,14 @@ class Columns:
 
     def ids(self, sheet: Sheet) -> pl.DataFrame:
         """Without a column for it, a record is its row, and all records are of one case."""
+        unread = (key(header).split("_") for header in filterfalse(self.knows, sheet.headers))
+        if self.find(sheet, "case") is None and any({"case", "caseid"} & set(words) for words in unread):
+            raise self.missing(sheet, "case")
         absent = {"record": pl.lit(sheet.rows.cast(pl.String)), "case": pl.lit(DEFAULT)}
         ids = pl.DataFrame({"row": sheet.rows, "problem": sheet.problems})
         for name in IDS:
-            found = self.find(sheet, name)
+            columns = (self.find(sheet, each) for each in (name, *(_RECORD if name == "record" else ())))
+            found = next((column for column in columns if column is not None), None)
             if found is not None and name in ("candidate", "administration"):
                 found = found.set(spelling.is_missing(found), "")
             ids = ids.with_columns(**{name: absent.get(name, pl.lit("")) if found is None else found})

@@ -1,4 +1,4 @@
-"""The `pooled` strategy: a normal prior for each weight, learnt from the other cases (empirical Bayes)."""
+"""The `pooled` strategy: a prior for each weight, learnt from the other cases (empirical Bayes)."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,8 @@ import numpy as np
 from scorers.categories import Floats
 from scorers.regression import Lines, Sums, ratio
 
-_EM_ROUNDS, _NOISE_ROUNDS, _SWEEPS = 20, 3, 200
-_SHARED_FACTOR = 0.04  # the variance of a factor on all of a case's weights: its raters use more or less of the scale
+_EM_ROUNDS, _OWN_ROUNDS, _SWEEPS = 20, 5, 200
+_DEGREES = 3  # of the t distribution, whose tails let a weight that is plainly unusual stay so
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ def learn(others: Sums, worth: Floats) -> Prior:
     start = Prior(*(ratio((each * has).sum(0), cases) for each in (vague.mean, vague.variance)))
     prior, noise = start, _first_noise(others)
     for _ in range(_EM_ROUNDS):
-        weights, covariance, noise = _update(others, prior, noise)
+        weights, doubt, noise = _update(others, prior, noise)
         mean = ((weights * has).sum(0) + start.mean) / (cases + 1)
-        spread = (weights - mean) ** 2 + covariance.diagonal(axis1=1, axis2=2)
+        spread = (weights - mean) ** 2 + doubt
         prior = Prior(mean, ((spread * has).sum(0) + start.variance) / (cases + 1))
     return prior
 
@@ -39,9 +39,11 @@ def shrink(sums: Sums, taught: Prior | None, worth: Floats) -> Lines:
     if taught is not None:
         known = taught.variance > 0
         prior = Prior(np.where(known, taught.mean, prior.mean), np.where(known, taught.variance, prior.variance))
-    noise = _first_noise(sums)
-    for _ in range(_NOISE_ROUNDS):
-        *_, noise = _update(sums, prior, noise)
+    usual, noise = prior.variance, _first_noise(sums)
+    for _ in range(_OWN_ROUNDS):
+        weights, doubt, noise = _update(sums, prior, noise)
+        spread = (weights - prior.mean) ** 2 + doubt
+        prior = Prior(prior.mean, (_DEGREES * usual + spread) / (_DEGREES + 1) * (usual > 0))
     precision, pull = _posterior(sums, prior, noise)
     low, high = np.where(worth > 0, 0, -np.inf), np.where(worth < 0, 0, np.inf)
     weights = np.linalg.solve(precision, pull[..., None])[..., 0].clip(low, high)
@@ -70,20 +72,17 @@ def _first_noise(sums: Sums) -> Floats:
 def _posterior(sums: Sums, prior: Prior, noise: Floats) -> tuple[Floats, Floats]:
     """The precision of the weights, and that times their mean."""
     inverse = 1 / np.where(prior.variance > 0, prior.variance, 1)
-    lean = prior.mean * inverse
-    # The inverse of diag(variance) + factor × mean mean', by Sherman and Morrison.
-    shared = _SHARED_FACTOR / (1 + _SHARED_FACTOR * np.vecdot(lean, prior.mean))
-    before = inverse[..., None] * np.eye(lean.shape[-1]) - (shared[..., None] * lean)[..., None] * lean[..., None, :]
     data = sums.products / noise[:, None, None]
-    return before + data[:, :-1, :-1], (before @ prior.mean[..., None])[..., 0] + data[:, :-1, -1]
+    return inverse[..., None] * np.eye(inverse.shape[-1]) + data[:, :-1, :-1], inverse * prior.mean + data[:, :-1, -1]
 
 
 def _update(sums: Sums, prior: Prior, noise: Floats) -> tuple[Floats, Floats, Floats]:
-    """The posterior mean and covariance of the weights, and a better estimate of the ratings' noise variance."""
+    """The posterior mean and variance of each weight, and a better estimate of the ratings' noise variance."""
     precision, pull = _posterior(sums, prior, noise)
     covariance = np.linalg.inv(precision).astype(float, copy=False)
     weights = (covariance @ pull[..., None])[..., 0]
     xx, xy, yy = sums.products[:, :-1, :-1], sums.products[:, :-1, -1], sums.products[:, -1, -1]
     residual = yy - np.vecdot(weights, 2 * xy - (xx @ weights[..., None])[..., 0])
     # One record's worth of the first guess keeps a perfect fit from driving the noise to 0.
-    return weights, covariance, (residual + (xx * covariance).sum((1, 2)) + _first_noise(sums)) / sums.n
+    noise = (residual + (xx * covariance).sum((1, 2)) + _first_noise(sums)) / sums.n
+    return weights, covariance.diagonal(axis1=1, axis2=2), noise

@@ -11,15 +11,6 @@ from scorers.categories import Floats, Mask
 _SINGULAR = 1e-12  # of the largest eigenvalue of the correlations
 
 
-def centred(values: Floats, samples: Mask) -> tuple[Floats, Floats]:
-    """Each sample's means, and the deviations from them: 0 for the records that it does not have."""
-    mean = samples @ values / samples.sum(1, keepdims=True)
-    deviations = (values - mean[:, None]) * samples[..., None]
-    # The mean of a constant is not exact, and what is left of it must not pass for variation.
-    deviations *= (np.einsum("snp,snp->sp", deviations, deviations) > 1e-22 * mean**2)[:, None]
-    return mean, deviations
-
-
 def ratio(above: Floats, below: Floats) -> Floats:
     """0 where there is nothing to divide by."""
     return np.divide(above, below, out=np.zeros(np.broadcast_shapes(above.shape, below.shape)), where=below != 0)
@@ -35,8 +26,14 @@ class Sums:
 
     @classmethod
     def of(cls, x: Floats, y: Floats, samples: Mask) -> Self:
-        mean, deviations = centred(np.column_stack([x, y]), samples)
-        return cls(samples.sum(1).astype(float), mean, deviations.mT @ deviations)
+        values, n = np.column_stack([x, y]), samples.sum(1).astype(float)
+        mean = samples @ values / n[:, None]
+        deviations = values - mean[:, None]
+        deviations[~samples] = 0
+        products = deviations.mT @ deviations
+        # The mean of a constant is not exact, and what is left of it must not pass for variation.
+        varies = products.diagonal(axis1=1, axis2=2) > 1e-24 * n[:, None] * mean**2
+        return cls(n, mean, products * (varies[:, :, None] & varies[:, None]))
 
     @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:

@@ -100,9 +100,12 @@ class Rubric:
 
     @cached_property
     def identity(self) -> str:
-        """Changes with how any action is classed, and not with comments or the order of rules."""
-        table = self.table.with_columns(credit=pl.col("name").min().over("credit")).sort("name")
-        return documents.digest((table.write_csv() + self.prerequisites.sort(pl.all()).write_csv()).encode())
+        """Changes with how any action is classed, and not with comments, or the names and order of rules."""
+        first = pl.col("name").min()
+        own = dict(self.table.filter(generic=False).group_by("rule").agg(first).iter_rows())
+        order = sorted((own[rule], own[needs]) for rule, needs in self.prerequisites.iter_rows())
+        table = self.table.with_columns(credit=first.over("credit"), rule=first.over("generic", "rule"))
+        return documents.digest(msgspec.json.encode([table.drop("generic").sort("name").rows(), order]))
 
 
 def load(folder: Path) -> dict[str, Rubric]:

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scorers.categories import Floats, Mask
-from scorers.regression import centred, ratio
+from scorers.regression import Sums, ratio
 
 CLUSTERS = 10
-_ROUNDS = 30
+_ROUNDS = 10  # later rounds move few records, and a draw needs no more
 
 Labels = NDArray[np.intp]
+Points = NDArray[np.float32]
 
 
 def generator(seed: int, case: str, purpose: str) -> np.random.Generator:
@@ -26,28 +27,21 @@ def focus(x: Floats, pools: Mask, size: int, rng: np.random.Generator) -> Mask:
 
 def cluster(x: Floats, pools: Mask, clusters: int, rng: np.random.Generator) -> Labels:
     """Lloyd's algorithm from a k-means++ start, on every pool at once."""
-    _, deviations = centred(x, pools)
-    sd = np.sqrt(np.einsum("snp,snp->sp", deviations, deviations) / pools.sum(1, keepdims=True))
-    z = deviations * ratio(np.ones(1), sd)[:, None]
+    sums = Sums.of(x, np.zeros(len(x)), pools)
+    z = (x - sums.mean[:, None, :-1]).astype(np.float32)
+    z *= ratio(np.ones(1), sums.sd[:, None, :-1]).astype(np.float32)
+    z[~pools] = 0
     centres = _start(z, pools, clusters, rng)
-    labels, moving = np.full(pools.shape, -1), np.arange(len(pools))
     for _ in range(_ROUNDS):
-        distances = z @ (-2 * centres.mT)
-        distances += (centres**2).sum(2)[:, None]
-        nearest = np.where(pools[moving], distances.argmin(2), -1)
-        moved = (nearest != labels[moving]).any(1)
-        labels[moving] = nearest
-        if not moved.all():
-            moving, z, centres, nearest = moving[moved], z[moved], centres[moved], nearest[moved]
-        if not len(moving):
-            break
-        members = (nearest[:, None] == np.arange(clusters)[:, None]).astype(float)
+        distances = centres @ z.mT  # less each record's own squared length, and halved
+        np.subtract((centres**2).sum(2, keepdims=True) / 2, distances, out=distances)
+        members = ((distances == distances.min(1, keepdims=True)) & pools[:, None]).astype(np.float32)
         sizes = members.sum(2, keepdims=True)
         centres = np.where(sizes > 0, members @ z / np.maximum(sizes, 1), centres)
-    return labels
+    return np.where(pools, distances.argmin(1), -1)
 
 
-def _start(z: Floats, pools: Mask, clusters: int, rng: np.random.Generator) -> Floats:
+def _start(z: Points, pools: Mask, clusters: int, rng: np.random.Generator) -> Points:
     """Each next centre is a record, drawn with odds of its squared distance from the nearest centre so far."""
     lengths, centres = np.einsum("snp,snp->sn", z, z), []
     odds, nearest = pools.astype(float), np.full(pools.shape, np.inf)

@@ -88,6 +88,7 @@ def of_sheet(sheet: Sheet, columns: Columns) -> Source:
     dimensions = {
         header[len(GROUP) :]: sheet.find(header) for header in sheet.headers if plain(header).startswith(GROUP)
     }
+    dimensions |= {name: column for name in columns.groups if (column := sheet.find(name)) is not None}
     if dimensions:
         rows = rows.with_columns(groups=pl.DataFrame(dimensions).to_struct())
     if "time" in columns.names and (times := columns.find(sheet, "time")) is not None:  # unasked, it may be a duration
@@ -115,7 +116,7 @@ def of_sheet(sheet: Sheet, columns: Columns) -> Source:
 
 
 def _by_record(actions: pl.DataFrame, sheet: Sheet, columns: Columns) -> pl.DataFrame:
-    if columns.find(sheet, "record") is None:
+    if actions["record"].equals(actions["row"].cast(pl.String)) and columns.find(sheet, "record") is None:
         raise columns.missing(sheet, "record")
     keys = [name for name in IDS if name != "candidate"]
     return actions.group_by(keys, maintain_order=True).agg(

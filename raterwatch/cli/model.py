@@ -37,6 +37,8 @@ def _fit(args: Namespace) -> None:
     notes = [(case, note) for case, model in fitted.items() for note in model.notes]
     for case, note in *notes, *((case, f"no model: {cause}") for case, cause in fitted.skipped.items()):
         _say(f"case {case!r}: {note}")
+    if not args.rubrics and not args.features:
+        _say("Without --rubrics, these models cannot tell when a rubric changes.")
     _say(f"Saved {len(fitted):,} of {len(fitted) + len(fitted.skipped):,} cases' models in {args.out}.")
 
 

@@ -41,7 +41,7 @@ def run(args: Namespace) -> None:
 
 def _read(args: Namespace) -> tuple[scores.Scores | None, list[sources.Source]]:
     """Tables are taken for score events, unless they are not and some have `record` and `case` columns."""
-    columns = Columns({name: header for name, header in args.column if name in FIELDS})
+    columns = Columns({name: header for name, header in args.column if name in FIELDS}, groups=args.group)
     paths = [Path(name) for name in args.files]
     cases = list(filter(sources.holds_records, paths))
 
