@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from raterwatch import causes, shape
+from raterwatch import causes, shadow, shape
 from raterwatch.figures import COMPARISON, GROUP_ITEM, KINDS, NAMES, POOLED_ITEM, Figures, beside, flat
 from streams.errors import InputError
 from streams.files import export
@@ -177,6 +177,10 @@ class Results:
     def rescore(self, rater: str) -> pl.DataFrame:
         """Those of the rater's `reads` that their alerts put in doubt, largest gap first."""
         return self._dated(rescore.rescore(self.store, self.programme, self._known(rater)), "time")
+
+    def shadow(self, engine: str) -> shadow.Comparison:
+        """What would change if this engine became the one that counts."""
+        return shadow.compare(self.store, self.programme, engine, self.timed)
 
     def to_dict(self) -> shape.Json:
         """What `--json` prints."""

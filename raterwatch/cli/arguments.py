@@ -82,10 +82,11 @@ def parser() -> ArgumentParser:
         _simulation,
         _config,
     )
-    rescore = "List, as CSV, the responses that a flagged rater should have read again; live, or from files"
-    command(
-        commands, "rescore", rescore, "r042 > rescore.csv", _rater, _layout, _redis, _namespace, _programme, _config
-    )
+    either = _layout, _redis, _namespace, _programme, _config
+    rescore = "List, as CSV, the responses that a flagged rater should have read again"
+    command(commands, "rescore", rescore, "r042 > rescore.csv", _about("RATER"), *either)
+    shadow = "Show what would change if an engine that scores in shadow became the one that counts"
+    command(commands, "shadow", shadow, "engine-2 scores.csv second-engine.csv", _about("ENGINE"), _json, *either)
     model_arguments.add(commands)
     return top
 
@@ -144,9 +145,12 @@ def _files(sub: ArgumentParser) -> None:
     _layout(sub)
 
 
-def _rater(sub: ArgumentParser) -> None:
-    sub.add_argument("rater", metavar="RATER")
-    sub.add_argument("files", nargs="*", metavar="FILE", help="score files; without any, the live state in Redis")
+def _about(subject: str) -> Flags:
+    def add(sub: ArgumentParser) -> None:
+        sub.add_argument("name", metavar=subject)
+        sub.add_argument("files", nargs="*", metavar="FILE", help="score files; without any, the live state in Redis")
+
+    return add
 
 
 def _layout(sub: ArgumentParser) -> None:
@@ -166,8 +170,12 @@ def _replay(sub: ArgumentParser) -> None:
     sub.add_argument("--rejected", metavar="FILE", help="write the unusable rows here, each with its cause")
 
 
-def _output(sub: ArgumentParser) -> None:
+def _json(sub: ArgumentParser) -> None:
     sub.add_argument("--json", action="store_true", help="print every figure and alert as JSON")
+
+
+def _output(sub: ArgumentParser) -> None:
+    _json(sub)
     sub.add_argument("--report", metavar="FILE.html", help="write a report that works offline")
     sub.add_argument("--tables", metavar="DIR", help="write every table here, as CSV")
 

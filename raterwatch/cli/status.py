@@ -16,3 +16,7 @@ def live(args: Namespace) -> Results:
     chosen = options.settings(args)
     store = RedisStore(chosen.redis, chosen.namespace)
     return api.results(store, options.settings(args, base=read_head(store.head()).programme))
+
+
+def live_or_replayed(args: Namespace) -> Results:
+    return api.replay_with(args.files, options.layout(args), options.settings(args)) if args.files else live(args)

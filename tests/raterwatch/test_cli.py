@@ -124,3 +124,11 @@ def test_the_terminal_shows_users_text_as_it_is(cli, tmp_path):
     out = cli("replay", path)[1]
     assert "Scale 2-3, inferred" in out
     assert "rater [bold]x[/]" in out
+
+
+def test_a_shadow_engine_is_compared_on_the_command_line(cli, shared):
+    files = shared / "data/ellipse/scores.csv", shared / "data/ellipse/second_engine.csv"
+    status, out, _ = cli("shadow", "exp030_v3_small", *files, "--scale", "1-5", "--group", "source")
+    assert status == 0
+    assert "from exp001 to exp030_v3_small" in out
+    assert "rater_item_bias" in out
