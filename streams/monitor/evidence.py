@@ -34,6 +34,8 @@ class Subjects:
     @classmethod
     def of(cls, column: pl.Series) -> Self:
         names = column.unique(maintain_order=True)
+        if len(names) == 1:
+            return cls(names.to_list(), np.zeros(len(column), np.intp))
         return cls(names.to_list(), column.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.intp))
 
     def within(self, outer: "Subjects") -> "Subjects":

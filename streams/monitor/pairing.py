@@ -169,8 +169,9 @@ def _last(rows: pl.DataFrame, **columns: str | pl.Expr) -> pl.DataFrame:
 
 def _beside(versions: pl.DataFrame, *parts: pl.DataFrame) -> pl.DataFrame:
     """Left joins on `version`, which is the row number."""
+    nowhere = pl.repeat(None, versions.height, dtype=pl.UInt32, eager=True)
+    rows = pl.int_range(versions.height, dtype=pl.UInt32, eager=True)
     for part in parts:
-        at = pl.repeat(None, versions.height, dtype=pl.UInt32, eager=True)
-        at.scatter(part["version"], pl.int_range(part.height, dtype=pl.UInt32, eager=True))
-        versions = versions.with_columns(part.drop("version").select(pl.all().gather(at)))
+        at = nowhere.clone().scatter(part["version"], rows[: part.height])
+        versions = versions.hstack([column.gather(at) for column in part if column.name != "version"])
     return versions

@@ -64,8 +64,8 @@ def advance_windows(store: Store, writes: Writes, changed: pl.DataFrame, size: i
     changed = _net(changed, "moment", "id", "engine", "score")
     changed = changed[by_lane(changed["who"].to_numpy())]
     SERIES.append(writes, changed)
-    present = changed.select("rater", "who", "sign", start=starts("who"))
-    present = running(present, "sign").filter(ends("who")).select("rater", "who", added="sign")
+    present = changed.select("rater", "who", added=col("sign").cum_sum()).filter(ends("who"))
+    present = present.with_columns(col("added") - col("added").shift(fill_value=0))
     stored = RATERS.read(store, present)
     tails = _tails(store, stored, changed, size)
 

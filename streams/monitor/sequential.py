@@ -1,6 +1,6 @@
 """The two rules that page, `engine_shift` and `rater_drift`: from a batch's reads to their verdicts.
 
-A test takes each read once, at the moment when it first has an engine score. So repeats, corrections
+A test takes a read at the moment when it gains an engine score. So repeats, corrections
 and a second engine's scores are never new evidence.
 """
 

@@ -96,7 +96,11 @@ def _all_items(
         own = (half == number) & (steps.reads > 0)
         candidate = evidence.candidate[rows[own]]
         own[own] = candidate != Lanes(lanes.lane[own], memory).previous("candidate", candidate)  # one step each
-        alarms.append(drift.shift(Lanes(lanes.lane, memory), steps.only(own), settings.limit))
+        taken = own.copy()
+        taken[lanes.first] = True  # as an empty step, so that every row has a state to go by
+        at = np.flatnonzero(taken)
+        alarm = drift.shift(Lanes(lanes.lane[at], memory), steps[at].only(own[at]), settings.limit)
+        alarms.append(alarm[np.cumsum(taken) - 1])
     return drift.both(*alarms)
 
 
