@@ -55,13 +55,15 @@ def _start(z: Points, pools: Mask, clusters: int, rng: np.random.Generator) -> P
 
 
 def draw(labels: Labels, pools: Mask, size: int, rng: np.random.Generator) -> Mask:
-    """A random record from each cluster in turn, so that rare patterns are sure of a place."""
+    """A random record from every cluster, so that rare patterns have a place, and the rest by the clusters' sizes."""
     luck = rng.random(labels.shape)
     order = (labels + luck).argsort(1)
     ranked, places = np.take_along_axis(labels, order, 1), np.arange(labels.shape[1])
     turns = np.empty(labels.shape)
     starts = np.maximum.accumulate(np.where(np.diff(ranked, prepend=-2) != 0, places, 0), 1)
     np.put_along_axis(turns, order, places - starts, 1)
+    cells = labels + 1 + (labels.max() + 2) * np.arange(len(labels))[:, None]
+    queue = np.where(turns == 0, luck - 1, (turns + luck) / np.bincount(cells.ravel())[cells])
     chosen = np.zeros(labels.shape, bool)
-    np.put_along_axis(chosen, np.where(pools, turns + luck, np.inf).argsort(1)[:, :size], True, 1)
+    np.put_along_axis(chosen, np.where(pools, queue, np.inf).argsort(1)[:, :size], True, 1)
     return chosen & pools
