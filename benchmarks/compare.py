@@ -2,55 +2,60 @@
 
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 import raterwatch
 from benchmarks import harness
+from benchmarks.peers import sklearn_compare
+from benchmarks.peers.sklearn_compare import FIVE
 from raterwatch.simulation.cases import CaseSimulation
 from scorers.categories import WEIGHTED
 from tests.support import sklearn_weights
 from tests.support.services import COMMAND
 
-FIVE = ["regression", "small-sample", "mean-regression", "stratified", "unit"]
-REPEATS = 5
+REPEATS = 7
+
+
+def race(title, contenders):
+    """The first contender is the yardstick."""
+    milliseconds = {name: [] for name in contenders}
+    for _ in range(REPEATS):
+        for name, run in contenders.items():
+            start = time.perf_counter()
+            run()
+            milliseconds[name].append(1000 * (time.perf_counter() - start))
+    yardstick = statistics.median(next(iter(milliseconds.values())))
+    print(title)
+    for name, times in milliseconds.items():
+        print(f"  {name:<36}{harness.spread(times)} ms; {yardstick / statistics.median(times):.1f} times as fast")
 
 
 def main():
     table = CaseSimulation(rated=250, candidates=0).table()
-    ours = raterwatch.compare(table, strategies=FIVE)
-    cases = sklearn_weights.cases_of(table, ours, WEIGHTED)
-
-    def peer():
-        with threadpool_limits(1):  # on arrays this small, its threads only slow it down
-            return sklearn_weights.correlations(cases, WEIGHTED, FIVE)
-
+    print(f"18 simulated cases of 250 records; {harness.hardware()}")
     with tempfile.TemporaryDirectory() as folder:
         table.write_csv(path := Path(folder) / "table.csv")
-        command = [*COMMAND, "model", "compare", path, "--json"]
-        contenders = {
-            "scikit-learn, five strategies, from arrays": peer,
-            "compare(), five strategies, from the file": lambda: raterwatch.compare(path, strategies=FIVE),
-            "compare(), all six, from the file": lambda: raterwatch.compare(path),
-            "the command, all six, with Python's start": lambda: subprocess.check_output(command),
+        calls = {
+            "scikit-learn, five strategies": partial(sklearn_compare.compare, path),
+            "Raterwatch, the same five": partial(raterwatch.compare, path, strategies=FIVE),
+            "Raterwatch, with pooled too": partial(raterwatch.compare, path),
         }
-        seconds = {name: [] for name in contenders}
-        for _ in range(REPEATS):
-            for name, run in contenders.items():
-                start = time.perf_counter()
-                run()
-                seconds[name].append(time.perf_counter() - start)
-    print(f"18 simulated cases of 250 records; {harness.hardware()}")
-    slowest = statistics.median(next(iter(seconds.values())))
-    for name, times in seconds.items():
-        print(f"{name:<45}{harness.spread([1000 * t for t in times])} ms; {slowest / statistics.median(times):.1f}x")
-    for name, theirs in peer().items():
-        gap = np.abs(ours.cases.filter(strategy=name)["r"].to_numpy() - theirs).max()
-        print(f"{name:<16} largest gap in r: {gap:.1e}{' (the draws differ)' if name == 'small-sample' else ''}")
+        race("From the file to the figures", calls)
+        commands = {
+            "scikit-learn, five strategies": [sys.executable, "-m", sklearn_compare.__name__, path],
+            "Raterwatch, the same five": [*COMMAND, "model", "compare", path, "--json", "--strategies", ",".join(FIVE)],
+        }
+        race("Whole processes", {name: partial(subprocess.check_output, words) for name, words in commands.items()})
+    ours, exact = raterwatch.compare(table), [name for name in FIVE if name != "small-sample"]  # its draws differ
+    theirs = sklearn_weights.correlations(sklearn_weights.cases_of(table, ours, WEIGHTED), WEIGHTED, exact)
+    gap = max(np.abs(ours.cases.filter(strategy=name)["r"].to_numpy() - theirs[name]).max() for name in exact)
+    print(f"On the same folds, the largest gap in a case's r is {gap:.1e} ({', '.join(exact)})")
 
 
 if __name__ == "__main__":
