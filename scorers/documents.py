@@ -44,7 +44,7 @@ def explain(error: Exception) -> str:
 
 
 def suggest(word: str, choices: list[str], likeness: float = 0.6) -> str:
-    close = get_close_matches(word, choices, 1, likeness)
+    close = get_close_matches(word.lower(), choices, 1, likeness)
     return f"; did you mean {close[0]!r}?" if close else ""
 
 

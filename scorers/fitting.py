@@ -55,16 +55,16 @@ def fit(
 
 def _model(table: Table, case: Case, weigher: Weigher, rubric: str | None) -> Model | None:
     strategy, (lines, sums) = weigher.strategy, weigher.whole(case)
-    weights, sd, kept = lines.weights[0] + 0.0, sums.sd[0], np.flatnonzero(sums.seen[0]).tolist()
+    weights, sd, kept = lines.weights[0], sums.sd[0], np.flatnonzero(sums.seen[0]).tolist()
     if not kept:
         return None
 
     def beta(j: int) -> float | None:
         unit = sd[-1] if strategy in CASE_SPECIFIC else float(strategy == "mean-regression")
-        return float(weights[j] * sd[j] / unit) if unit else None
+        return _tidy(weights[j] * sd[j] / unit) if unit else None
 
     terms = tuple(
-        Term(table.features[j], float(weights[j]), float(sums.mean[0, j]), float(sd[j]), beta(j)) for j in kept
+        Term(table.features[j], _tidy(weights[j]), _tidy(sums.mean[0, j]), _tidy(sd[j]), beta(j)) for j in kept
     )
     calibration = Calibration() if strategy in CASE_SPECIFIC else _calibrate(case, lines.scores(case.rated.x)[0])
     notes = [*_weight_notes(strategy, terms, sums, table.features), *_rating_notes(case)]
@@ -79,7 +79,7 @@ def _model(table: Table, case: Case, weigher: Weigher, rubric: str | None) -> Mo
         strategy=strategy,
         rubric=rubric,
         ratings=int(sums.n[0]) if case.teaches else 0,
-        intercept=float(lines.intercept[0]),
+        intercept=_tidy(lines.intercept[0]),
         terms=terms,
         calibration=calibration,
         scale=str(table.scales[case.name]) if case.name in table.scales else None,
@@ -88,11 +88,16 @@ def _model(table: Table, case: Case, weigher: Weigher, rubric: str | None) -> Mo
     ).versioned()
 
 
+def _tidy(value: float) -> float:
+    """Without the last digits, which vary with the order of summing, and would change the version."""
+    return float(f"{value:.12g}") + 0.0
+
+
 def _calibrate(case: Case, scores: Floats) -> Calibration | None:
     if not case.teaches:
         return None
     line = least_squares(Sums.of(scores[:, None], case.rated.y, np.ones((1, len(scores)), bool)))
-    return Calibration(line.intercept.item(), line.weights.item()) if line.weights.item() > 0 else None
+    return Calibration(_tidy(line.intercept[0]), _tidy(line.weights[0, 0])) if line.weights.item() > 0 else None
 
 
 def _weight_notes(strategy: Strategy, terms: Sequence[Term], sums: Sums, features: Sequence[str]) -> Iterator[str]:

@@ -33,7 +33,7 @@ col = pl.col
 
 class _Action(Struct, gc=False):
     action: Name
-    minute: Annotated[float, Meta(ge=0)]
+    minute: Annotated[float, Meta(ge=0, le=LARGEST_VALUE)]
 
 
 class _Record(Struct, gc=False):
@@ -47,7 +47,7 @@ class _Record(Struct, gc=False):
     features: Annotated[dict[Name, Number | None], Meta(max_length=MOST_FEATURES)] | None = None
 
 
-_DECODER = msgspec.json.Decoder(_Record)
+_DECODER = msgspec.json.Decoder(_Record, strict=False)  # as in a score event, a number may come as text
 
 
 @dataclass(frozen=True)

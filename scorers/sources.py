@@ -119,6 +119,8 @@ def _by_record(actions: pl.DataFrame, sheet: Sheet, columns: Columns) -> pl.Data
     if actions["record"].equals(actions["row"].cast(pl.String)) and columns.find(sheet, "record") is None:
         raise columns.missing(sheet, "record")
     keys = [name for name in IDS if name != "candidate"]
+    named = col("administration").replace("", None).forward_fill().backward_fill().over("record", "case")
+    actions = actions.with_columns(named)  # it may stand on only one of a record's rows
     return actions.group_by(keys, maintain_order=True).agg(
         "actions",
         col("row").get(col("problem").is_not_null().arg_max()),

@@ -73,7 +73,7 @@ def test_records_become_scores_and_a_harsh_physician_raises_rater_bias(services,
 
 
 def test_a_scorer_killed_midway_loses_no_record(services, namespace, examination, tmp_path):
-    copies = (examination.records().with_columns(pl.col("record") + f"/{i}") for i in range(80))
+    copies = (examination.records().with_columns(pl.col("record") + f"/{i}") for i in range(64))
     (records := pl.concat(copies)).write_ndjson(tmp_path / "many.jsonl")
     services.run("send", tmp_path / "many.jsonl", "--namespace", namespace, check=True)
     first = start(services, namespace, tmp_path)

@@ -61,6 +61,8 @@ def test_from_records_to_a_sample_to_models_to_an_appeal(cli, tmp_path, monkeypa
         ("a.json", json.dumps([RECORD], indent=1).encode()),
         ("a.json", json.dumps(RECORD, indent=1).encode()),
         ("a.csv", "Record;Case;Action;Minute\né;asthma;Oxygen;1,5\né;asthma;oxygen;2\n".encode("cp1252")),
+        ("a.jsonl", json.dumps(RECORD).replace("1}", '"1"}').encode()),
+        ("a.csv", "record,case,administration,action,minute\né,asthma,default,oxygen,1\né,asthma,,oxygen,2".encode()),
         ("a.csv", "Counts\n\nID,case,Treatment low,neutral\né,asthma,1,1\n".encode()),
     ],
 )

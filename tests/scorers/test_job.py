@@ -66,6 +66,8 @@ def test_a_sum_without_a_calibration_never_reaches_the_monitor(scorer):
         (GOOD | {"features": {}}, "actions: a record needs either"),
         (GOOD | {"actions": [{"action": "x"}]}, "actions[0]: Object missing required field `minute`"),
         (GOOD | {"actions": [{"action": "x", "minute": -1}]}, "actions[0].minute: "),
+        (GOOD | {"actions": [{"action": "x", "minute": "nan"}]}, "actions[0].minute: "),
+        (GOOD | {"actions": None, "features": {"words": "nan"}}, "features[...]: "),
         (GOOD | {"actions": GOOD["actions"] * (records.MOST_ACTIONS + 1)}, "actions: Expected `array` of length <="),
         (GOOD | {"actions": None, "features": {"harmful": 0.5}}, "harmful: 0.5 is not a count"),
         (GOOD | {"groups": [1]}, "groups: "),
