@@ -13,6 +13,7 @@ from streams.errors import InputError
 T = TypeVar("T")
 Record = TypeVar("Record", bytes, str)
 
+_CACHED = 4000  # records whose objects fit the processor's cache while each column is picked from them
 JSON_ERRORS = (msgspec.MsgspecError, UnicodeError, RecursionError)
 
 
@@ -33,15 +34,21 @@ def decode_each(records: Sequence[Record], decode: Callable[[Record], T], blank:
 def columns(records: Sequence[Record], keys: Sequence[str], nested: Sequence[str]) -> tuple[pl.DataFrame, pl.Series]:
     """Some keys of each JSON object as text, and the column `problem`. The `nested` ones stay JSON."""
     decoder = _decoder(tuple(keys), tuple(nested))
-    objects, problem = decode_each(records, decoder.decode, decoder.decode(b"{}"))
-    table = {}
-    for i, key in enumerate(keys):
-        values = map(attrgetter(f"f{i}"), objects)
-        if key in nested:
-            table[key] = pl.Series([str(raw, "utf-8", "replace") if raw else "" for raw in values], dtype=pl.String)
-        else:
-            table[key] = as_text(list(values))
-    return pl.DataFrame(table), problem
+    blank, getters = decoder.decode(b"{}"), {key: attrgetter(f"f{i}") for i, key in enumerate(keys)}
+    parts, problems = [], []
+    for start in range(0, max(len(records), 1), _CACHED):
+        objects, problem = decode_each(records[start : start + _CACHED], decoder.decode, blank)
+        parts.append(
+            pl.DataFrame(
+                {key: (_as_json if key in nested else as_text)(list(map(get, objects))) for key, get in getters.items()}
+            )
+        )
+        problems.append(problem)
+    return pl.concat(parts, rechunk=True), pl.concat(problems, rechunk=True)
+
+
+def _as_json(values: list[Any]) -> pl.Series:
+    return pl.Series([str(raw, "utf-8", "replace") if raw else "" for raw in values], dtype=pl.String)
 
 
 def as_text(values: list[str | float | None]) -> pl.Series:

@@ -20,43 +20,29 @@ COVERAGE = ("responses", "human_only", "machine_only", "human_coded", "machine_c
 ACCURACY = ("seeded_n", "seeded_exact", "seeded_bias")
 
 
+def judged(tallies: pl.DataFrame, programme: Programme) -> pl.DataFrame:
+    """The figures that rules read. A scope may have a row of tallies for each of several moments."""
+    return _with_mean_qwk(_select(tallies, **_judged(programme)).sort("moment", maintain_order=True), "item")
+
+
 def of_scopes(tallies: pl.DataFrame, programme: Programme) -> pl.DataFrame:
-    """The figures of each row of tallies. A scope may have several rows, in the order of their `moment`."""
-    smd = RESPONSES.smd(programme.smd_denominator)
-    if programme.smd_denominator == "human":  # between two humans, neither SD is the one
-        smd = pl.when(col("against") == H2).then(RESPONSES.smd("pooled")).otherwise(smd)
-    figures = (
-        tallies.lazy()
-        .select(
-            *SCOPE,
-            "moment",
-            col("n").cast(pl.Int64),
-            human_mean=RESPONSES.mean("x"),
-            human_sd=RESPONSES.sd("x"),
-            machine_mean=RESPONSES.mean("y"),
-            machine_sd=RESPONSES.sd("y"),
-            mean_diff=RESPONSES.mean_diff,
-            sd_ratio=RESPONSES.sd_ratio,
-            smd=smd,
-            rmse=RESPONSES.rmse,
-            r=RESPONSES.r,
-            qwk=agreement.qwk(),
-            exact=agreement.exact(),
-            adjacent=agreement.adjacent(),
-            candidates=CANDIDATES.n.cast(pl.Int64),
-            candidate_r=CANDIDATES.r,
-            point=CANDIDATES.mean_diff,
-            point_sd=CANDIDATES.sd_diff,
-        )
-        .collect(engine="in-memory")
-    )  # lazily, so that the terms that figures share are worked out once
-    if "true_n" in tallies.columns:  # the history's tallies have only what rules read
-        margin = intervals.clustered_margin(RESPONSES.mean_diff, RESPONSES.n, CANDIDATES.n)
-        figures = figures.hstack(tallies.select(col(COVERAGE).cast(pl.Int64), prmse=prmse(), mean_diff_margin=margin))
-    figures = figures.sort("moment", maintain_order=True)
-    for over in "item", "administration":
-        figures = _with_mean_qwk(figures, over)
-    return figures
+    """Every figure, from one row of tallies for each scope."""
+    figures = _select(
+        tallies.with_columns(moment=pl.lit(0, pl.Int64)),
+        **_judged(programme),
+        **{name: col(name).cast(pl.Int64) for name in COVERAGE},
+        human_mean=RESPONSES.mean("x"),
+        human_sd=RESPONSES.sd("x"),
+        machine_mean=RESPONSES.mean("y"),
+        machine_sd=RESPONSES.sd("y"),
+        mean_diff_margin=intervals.clustered_margin(RESPONSES.mean_diff, RESPONSES.n, CANDIDATES.n),
+        sd_ratio=RESPONSES.sd_ratio,
+        rmse=RESPONSES.rmse,
+        exact=agreement.exact(),
+        adjacent=agreement.adjacent(),
+        prmse=prmse(),
+    )
+    return _with_mean_qwk(_with_mean_qwk(figures, "item"), "administration")
 
 
 def shewhart_points(figures: pl.DataFrame, programme: Programme) -> pl.DataFrame:
@@ -80,6 +66,28 @@ def shewhart_points(figures: pl.DataFrame, programme: Programme) -> pl.DataFrame
 def bias(diff: str, n: str) -> pl.Expr:
     """Mean of a rater's score minus the engine's: above zero is lenient. Undefined without paired reads."""
     return ratio(col(diff), col(n)) / UNIT
+
+
+def _judged(programme: Programme) -> dict[str, pl.Expr]:
+    smd = RESPONSES.smd(programme.smd_denominator)
+    if programme.smd_denominator == "human":  # between two humans, neither SD is the one
+        smd = pl.when(col("against") == H2).then(RESPONSES.smd("pooled")).otherwise(smd)
+    return {
+        "n": RESPONSES.n.cast(pl.Int64),
+        "mean_diff": RESPONSES.mean_diff,
+        "smd": smd,
+        "r": RESPONSES.r,
+        "qwk": agreement.qwk(),
+        "candidates": CANDIDATES.n.cast(pl.Int64),
+        "candidate_r": CANDIDATES.r,
+        "point": CANDIDATES.mean_diff,
+        "point_sd": CANDIDATES.sd_diff,
+    }
+
+
+def _select(tallies: pl.DataFrame, **figures: pl.Expr) -> pl.DataFrame:
+    """Lazily, so that the terms that figures share are worked out once."""
+    return tallies.lazy().select(*SCOPE, "moment", **figures).collect(engine="in-memory")
 
 
 def _with_mean_qwk(figures: pl.DataFrame, over: str) -> pl.DataFrame:

@@ -99,5 +99,5 @@ def rolling(store: Store, programme: Programme, head: Head) -> pl.DataFrame:
 
 
 def _figures(tallies: pl.DataFrame, programme: Programme) -> pl.DataFrame:
-    present = tallies.filter(col("responses") + col("n") > 0).with_columns(moment=pl.lit(0, pl.Int64))
+    present = tallies.filter(col("responses") + col("n") > 0)
     return figures.of_scopes(present.sort(SCOPE), programme)

@@ -24,8 +24,8 @@ def scatter(n: pl.Expr, a: pl.Expr, b: pl.Expr, ab: pl.Expr) -> pl.Expr:
 
     The bulk of ΣaΣb/n is removed in integers, so that constant scores give exactly zero.
     """
-    n = pl.when(n > 0).then(n)
-    return ((ab - product(a // n, b)).cast(pl.Float64) - ratio(product(a % n, b), n)) / UNIT**2
+    mean = ratio(a, n).round().cast(pl.Int128)
+    return ((ab - product(mean, b)).cast(pl.Float64) - ratio(product(a - mean * n, b), n)) / UNIT**2
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from polars.datatypes import DataTypeClass
 
-from streams.store.interface import Store, Writes
+from streams.store.interface import Reader, Store, Writes
 
 Columns = dict[str, DataTypeClass]
 
@@ -38,7 +38,7 @@ class Table:
     def shard(self, value: object) -> str:
         return f"{self.name}:{value}"
 
-    def read(self, store: Store, keys: pl.DataFrame) -> pl.DataFrame:
+    def read(self, store: Reader, keys: pl.DataFrame) -> pl.DataFrame:
         """The rows stored under distinct keys, each beside the other columns of its row of `keys`."""
         order, fields = self._fields(keys)
         values = store.get(fields)
@@ -109,10 +109,9 @@ class Table:
 
     def _fields(self, keys: pl.DataFrame) -> tuple[pl.Series, dict[str, list[bytes]]]:
         """The fields of each hash, and the row of `keys` that each stands for."""
-        name = pl.lit(self.shard("")) + pl.col(self.key[0]) if self.sharded else pl.lit(self.name)
-        field = pl.concat_str(self.key[self.sharded :], separator=FIELD).cast(pl.Binary)
-        if keys.is_empty():
-            return pl.Series(dtype=pl.UInt32), {}
-        hashes = keys.select(name=name, field=field).with_row_index().partition_by("name")
-        order = pl.concat([part["index"] for part in hashes])
-        return order, {part["name"][0]: part["field"].to_list() for part in hashes}
+        field = keys.select(pl.concat_str(self.key[self.sharded :], separator=FIELD).cast(pl.Binary)).to_series()
+        if not self.sharded or keys.is_empty():
+            return pl.int_range(keys.height, eager=True), {self.name: field.to_list()} if keys.height else {}
+        shards = keys.select(self.key[0]).with_row_index().group_by(self.key[0], maintain_order=True).agg("index")
+        fields = {self.shard(shard): field.gather(at).to_list() for shard, at in zip(*shards, strict=True)}
+        return shards["index"].explode(), fields
