@@ -33,6 +33,14 @@ class Ledger:
     def head(self) -> Head:
         return read_head(self.store.head(), self.programme)
 
+    def adopt(self, topic: str, first: dict[int, int]) -> None:
+        """Tie the state to a topic that starts at these offsets, unless another worker has just done so."""
+        with self.store.turn(), suppress(ConflictError):
+            stored = self.store.head()
+            if not (head := read_head(stored, self.programme)).topic:
+                head = replace(head, programme=self.programme, topic=topic, offsets=first | head.offsets)
+                self.store.commit(stored, msgspec.json.encode(head), Writes())
+
     def add(self, events: pl.DataFrame, rejected: int = 0, spans: Mapping[int, range] | None = None) -> bool:
         """Count usable events, and a number of rejected ones.
 

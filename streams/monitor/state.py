@@ -23,6 +23,7 @@ class Head(msgspec.Struct, frozen=True, kw_only=True):
 
     format: int = FORMAT
     programme: Programme = Programme()  # of the last writer, so that readers judge as it does
+    topic: str = ""  # the one that the offsets are in, told apart from any other of its name
     offsets: dict[int, int] = {}  # the next record of each partition
     events: int = 0
     duplicates: int = 0
