@@ -14,6 +14,7 @@ T = TypeVar("T")
 Record = TypeVar("Record", bytes, str)
 
 JSON_ERRORS = (msgspec.MsgspecError, UnicodeError, RecursionError)
+LARGEST_EVENT = 2**20  # bytes
 
 
 def decode_each(records: Sequence[Record], decode: Callable[[Record], T], blank: T) -> tuple[list[T], pl.Series]:
@@ -33,7 +34,14 @@ def decode_each(records: Sequence[Record], decode: Callable[[Record], T], blank:
 def columns(records: Sequence[Record], keys: Sequence[str], nested: Sequence[str]) -> tuple[pl.DataFrame, pl.Series]:
     """Some keys of each JSON object as text, and the column `problem`. The `nested` ones stay JSON."""
     decoder = _decoder(tuple(keys), tuple(nested))
-    objects, problem = decode_each(records, decoder.decode, decoder.decode(b"{}"))
+
+    def decode_small(record: Record) -> Any:
+        if len(record) > LARGEST_EVENT:
+            raise InputError(f"record: is larger than {LARGEST_EVENT >> 20} MiB")
+        return decoder.decode(record)
+
+    decode = decode_small if max(map(len, records), default=0) > LARGEST_EVENT else decoder.decode
+    objects, problem = decode_each(records, decode, decoder.decode(b"{}"))
     table = {}
     for i, key in enumerate(keys):
         values = map(attrgetter(f"f{i}"), objects)
