@@ -4,7 +4,6 @@ from raterwatch import api
 from raterwatch.cli import options, summary
 from raterwatch.results import Results
 from streams.monitor.state import read_head
-from streams.store.redis import RedisStore
 
 
 def run(args: Namespace) -> None:
@@ -13,8 +12,7 @@ def run(args: Namespace) -> None:
 
 def live(args: Namespace) -> Results:
     """Judged by the worker's own settings, except where the user gives others."""
-    chosen = options.settings(args)
-    store = RedisStore(chosen.redis, chosen.namespace)
+    store = options.settings(args).store()
     return api.results(store, options.settings(args, base=read_head(store.head()).programme))
 
 

@@ -17,12 +17,14 @@ STALE_SECONDS = 30
 
 
 class Board:
-    def __init__(self, ledger: Ledger, lag: Callable[[], Awaitable[int | None]]) -> None:
+    def __init__(
+        self, ledger: Ledger, lag: Callable[[], Awaitable[int | None]], feed_trouble: Callable[[], str] = str
+    ) -> None:
         self.ledger = ledger
         self.results: Results | None = None  # without the alerts that have cleared
         self.lag: int | None = None
         self.checked = 0.0  # when the results were last known to match the store
-        self._ask_lag = lag
+        self._ask_lag, self._feed_trouble = lag, feed_trouble
         self._window: tuple[Head, pl.DataFrame] | None = None
 
     def timers(self) -> list[Task]:
@@ -46,7 +48,7 @@ class Board:
         """Why the results may be out of date, if they may."""
         if self.results is None or time.time() - self.checked > STALE_SECONDS:
             return "Redis is not answering"
-        return "Kafka is not answering" if self.lag is None else ""
+        return self._feed_trouble()
 
     @property
     def _behind(self) -> bool:

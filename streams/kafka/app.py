@@ -19,7 +19,6 @@ from streams.errors import UnavailableError
 # A task returns soon after the event is set, once it has finished what it has in hand.
 Task = Callable[[asyncio.Event], Awaitable[None]]
 
-RETRY_SECONDS = 1
 _M_ARENA_MAX = -8
 
 log = logging.getLogger(__name__)
@@ -54,20 +53,6 @@ def every(seconds: float, action: Callable[[], Awaitable[object]], share: Callab
                 await pause(stop, seconds)
 
     return repeat
-
-
-async def keep_trying(task: Task, stop: asyncio.Event) -> None:
-    """Run a task again whenever a service fails it, with one log line for each outage."""
-    said, last = "", 0.0
-    while not stop.is_set():
-        try:
-            return await task(stop)
-        except UnavailableError as error:
-            if str(error) != said or time.monotonic() - last > 60:
-                log.warning("%s; waiting for it", str(error).rstrip("."))
-            said, last = str(error), time.monotonic()
-        await pause(stop, RETRY_SECONDS)
-    return None
 
 
 def _tune_for_batches() -> None:

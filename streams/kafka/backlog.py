@@ -67,6 +67,8 @@ class Backlog:
             batch.timestamps += lane.timestamps[:count]
             batch.offsets += lane.offsets[:count]
             del lane.values[:count], lane.timestamps[:count], lane.offsets[:count]
+        if batch.spans:  # the quiet partitions too, so that the commit notices if the store has lost their work
+            batch.spans = {number: range(lane.start, lane.start) for number, lane in self.lanes.items()} | batch.spans
         return batch
 
     def _fullness(self, lane: _Lane) -> float:

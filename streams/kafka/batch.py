@@ -7,6 +7,9 @@ from typing import Protocol
 import polars as pl
 
 from streams.kafka.cluster import REJECTED, Message
+from streams.kafka.topic import Topic
+
+LARGEST_LETTER = 900_000  # bytes; with its headers, it fits any topic that has the broker's usual limit
 
 
 @dataclass
@@ -21,11 +24,14 @@ class Batch:
     spans: dict[int, range] = field(default_factory=dict)
 
     def dead_letters(self, problems: pl.Series) -> list[Message]:
-        """Each record that has a problem, byte for byte, with its origin and the reason as headers."""
+        """Each record that has a problem, byte for byte, with its origin, its time and the reason as headers."""
         letters = []
         for i, reason in zip(problems.is_not_null().arg_true(), problems.drop_nulls(), strict=True):
-            origin = f"{self.topic}:{self.partitions[i]}:{self.offsets[i]}".encode()
-            letters.append(Message(REJECTED, self.values[i], origin, [("origin", origin), ("reason", reason.encode())]))
+            origin, value = f"{self.topic}:{self.partitions[i]}:{self.offsets[i]}".encode(), self.values[i]
+            headers = [("origin", origin), ("reason", reason[:1000].encode()), ("time", b"%d" % self.timestamps[i])]
+            if value and len(value) > LARGEST_LETTER:  # a letter that Kafka refused would hold up the feed for good
+                value, headers = value[:LARGEST_LETTER], [*headers, ("cut", b"%d" % len(value))]
+            letters.append(Message(REJECTED, value, origin, headers))
         return letters
 
 
@@ -38,7 +44,7 @@ class Work:
 
 
 class Job(Protocol):
-    def offsets(self) -> Mapping[int, int] | None:
+    def offsets(self, topic: Topic) -> Mapping[int, int] | None:
         """Where each partition resumes, if the job stores that itself. None leaves it to the consumer group."""
 
     def prepare(self, batch: Batch) -> Work:

@@ -2,26 +2,29 @@
 
 import asyncio
 import re
+import ssl
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import starmap
 from typing import Any, NamedTuple
 from zlib import crc32
 
 import aiokafka.errors
 from aiokafka import AIOKafkaProducer
+from aiokafka.conn import collect_hosts, create_conn
 from kafka import KafkaAdminClient
 from kafka.errors import KafkaError, TopicAlreadyExistsError
 
 from streams.errors import InputError, UnavailableError
+from streams.kafka.security import Security
 
 SCORES, REJECTED, CASES, CASE_SCORES = "scores", "rejected", "cases", "case_scores"
 PARTITIONS = 4
 CONNECT_MS = 5000
-_LARGEST_DEAD_LETTER = 64 * 2**20  # whatever the source topic let in must fit here, with its reason
+REQUEST_MS = 15_000  # longer than a rebalance can take
 
 
 class Message(NamedTuple):
@@ -29,23 +32,29 @@ class Message(NamedTuple):
     value: bytes | None
     key: bytes | None = None
     headers: Sequence[tuple[str, bytes]] = ()
+    timestamp: int | None = None  # milliseconds; now, unless given
 
 
 @dataclass(frozen=True)
 class Cluster:
     servers: str
     namespace: str
+    source: str = ""  # the namespace whose feed this one reads, if not its own
+    security: Security = field(default_factory=Security)
 
     def __post_init__(self) -> None:
         if not all(re.fullmatch(r"[\w.:\[\]-]+:\d{1,5}", server.strip()) for server in self.servers.split(",")):
-            raise InputError(f"--kafka: {self.servers!r} is not HOST:PORT, or several of them with commas")
+            given = "an address with a password" if "@" in self.servers else repr(self.servers)
+            raise InputError(f"--kafka: {given} is not HOST:PORT, or several of them with commas")
 
     def topic(self, name: str) -> str:
-        return f"{self.namespace}.{name}"
+        """What is rejected depends on a namespace's settings, so that topic is always its own."""
+        return f"{self.namespace if name == REJECTED else self.source or self.namespace}.{name}"
 
     def options(self) -> dict[str, Any]:
         """What kafka-python and aiokafka both need in order to connect."""
-        return {"bootstrap_servers": [server.strip() for server in self.servers.split(",")]}
+        servers = [server.strip() for server in self.servers.split(",")]
+        return {"bootstrap_servers": servers, "request_timeout_ms": REQUEST_MS, **self.security.options}
 
     @contextmanager
     def reaching(self) -> Iterator[None]:
@@ -54,19 +63,41 @@ class Cluster:
         except (KafkaError, aiokafka.errors.KafkaError, TimeoutError) as error:
             raise UnavailableError(f"Kafka at {self.servers}: {error}") from None
 
+    def greet(self) -> None:
+        """Say why no broker lets us in, if none does. Both clients hide the cause, and kafka-python leaks a thread."""
+
+        async def knock(host: str, port: int) -> None:
+            connection = await create_conn(host, port, request_timeout_ms=CONNECT_MS, **self.security.options)
+            await connection.close()
+
+        for host, port, _ in collect_hosts(self.options()["bootstrap_servers"]):
+            try:
+                return asyncio.run(knock(host, port))
+            except ssl.SSLCertVerificationError as error:
+                cause = f"its certificate is not trusted ({error.verify_message}): check kafka_ca and the host's name"
+                raise InputError(f"Kafka at {self.servers}: {cause}") from None
+            except (aiokafka.errors.SaslAuthenticationFailed, aiokafka.errors.UnsupportedSaslMechanismError):
+                cause = "refused the login: check kafka_username, kafka_password and kafka_mechanism"
+                raise InputError(f"Kafka at {self.servers}: {cause}") from None
+            except ConnectionRefusedError:
+                cause = "nothing is listening"
+            except (OSError, aiokafka.errors.KafkaError) as error:
+                cause = f"no greeting ({type(error).__name__}): check the address, and whether it needs TLS or SASL"
+        raise UnavailableError(f"Kafka at {self.servers}: {cause}")
+
+    def admin(self) -> Any:
+        self.greet()
+        with self.reaching():
+            return KafkaAdminClient(**self.options(), bootstrap_timeout_ms=CONNECT_MS)
+
     def create_topics(self, *names: str) -> None:
         """Create those that are missing, with the broker's own replication factor."""
-        with self.reaching(), closing(KafkaAdminClient(**self.options(), bootstrap_timeout_ms=CONNECT_MS)) as admin:
+        with self.reaching(), closing(self.admin()) as admin:
             existing = admin.list_topics()
             for name in names:
-                # The scores are what a rebuild starts from, so they outlive the broker's usual week.
-                configs = {
-                    SCORES: {"retention.ms": "-1"},
-                    CASE_SCORES: {"retention.ms": "-1"},
-                    REJECTED: {"retention.ms": "-1", "max.message.bytes": str(_LARGEST_DEAD_LETTER)},
-                }
-                topic = {"num_partitions": PARTITIONS, "configs": configs.get(name, {})}
                 if self.topic(name) not in existing:
+                    # Rebuilds, totals and resending read from the start, so all but cases outlive the usual week.
+                    topic = {"num_partitions": PARTITIONS, "configs": {} if name == CASES else {"retention.ms": "-1"}}
                     with suppress(TopicAlreadyExistsError):  # another worker was quicker
                         admin.create_topics({self.topic(name): topic}, wait_for_metadata=True)
 
@@ -91,7 +122,7 @@ class Publisher:
     def close(self) -> None:
         with closing(self._loop), suppress(UnavailableError):
             if self._producer:
-                self._run(asyncio.wait_for(self._producer.stop(), CONNECT_MS / 1000))
+                self._run(asyncio.wait_for(self._producer.stop(), 1))
 
     def _run(self, work: Awaitable[object]) -> None:
         with self._cluster.reaching():
@@ -119,8 +150,8 @@ class Publisher:
 
     async def _send(self, topic: str, partition: int, messages: list[Message]) -> None:
         batch, now = self._producer.create_batch(), time.time_ns() // 10**6
-        for _, value, key, headers in messages:
-            while batch.append(timestamp=now, key=key, value=value, headers=list(headers)) is None:  # it is full
+        for _, value, key, headers, at in messages:
+            while batch.append(timestamp=at or now, key=key, value=value, headers=list(headers)) is None:  # it is full
                 await (await self._producer.send_batch(batch, topic, partition=partition))
                 batch = self._producer.create_batch()
         await (await self._producer.send_batch(batch, topic, partition=partition))

@@ -1,9 +1,11 @@
 """The store of the live monitor."""
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any, cast
+from urllib.parse import urlsplit
 
 import hiredis
 import redis
@@ -11,7 +13,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import LockError
 from redis.retry import Retry
 
-from streams.errors import InputError, UnavailableError
+from streams.errors import InputError, StateError, UnavailableError
 from streams.store.interface import ConflictError, Writes
 
 TURN_SECONDS = 5  # how long a dead or paused worker can keep the others waiting
@@ -26,14 +28,25 @@ class _Packer:
 
 
 class RedisStore:
-    def __init__(self, url: str, namespace: str) -> None:
+    def __init__(self, url: str, namespace: str, password: str = "") -> None:
         try:
             # No retries here: after a timeout only the head can tell whether a commit was applied.
             self._redis = redis.Redis.from_url(
-                url, command_packer=_Packer(), socket_timeout=TIMEOUT_SECONDS, retry=Retry(NoBackoff(), 0)
+                url,
+                password=password or None,
+                command_packer=_Packer(),
+                socket_timeout=TIMEOUT_SECONDS,
+                retry=Retry(NoBackoff(), 0),
             )
-        except ValueError:
-            raise InputError("--redis: expected a URL such as redis://127.0.0.1:6379") from None
+            pool = self._redis.connection_pool
+            pool.connection_class(**pool.connection_kwargs)  # or a misspelt option would fail only on first use
+            if "@" in url and "@" not in urlsplit(url).netloc:  # part of a password would pass for the address
+                raise ValueError
+        except (ValueError, TypeError, redis.RedisError):
+            raise InputError(
+                "--redis: expected a URL such as redis://127.0.0.1:6379; a password can go in RATERWATCH_REDIS_PASSWORD"
+            ) from None
+        self._turn = threading.local()
         server = self._redis.get_connection_kwargs()
         self._address = server.get("path") or f"{server.get('host')}:{server.get('port', 6379)}"
         self._prefix = f"{namespace}:"
@@ -45,20 +58,53 @@ class RedisStore:
             yield
         except redis.WatchError:
             raise ConflictError from None
+        except redis.AuthenticationError:
+            raise InputError(f"Redis at {self._address}: refused the login: check RATERWATCH_REDIS_PASSWORD") from None
         except redis.RedisError as error:
             cause = str(error).rpartition("caused error: ")[2]  # drop the echo of the command and its data
             raise UnavailableError(f"Redis at {self._address}: {cause}") from None
 
+    def refuse_eviction(self) -> None:
+        """The volatile policies take only keys that expire, and no state does."""
+        with self._reaching():
+            policy = cast(Any, self._redis.info("memory")).get("maxmemory_policy", "")  # hosted ones forbid CONFIG
+        if policy.startswith("allkeys"):
+            raise StateError(
+                f"Redis at {self._address} may evict the tallies, since its maxmemory-policy is {policy}:"
+                " set that to noeviction, and rebuild into a new namespace if INFO shows any evicted_keys"
+            )
+
     @contextmanager
     def turn(self) -> Iterator[None]:
+        """Watches the head throughout: after a restore it can be as it was, though reads saw other state between."""
+        self.refuse_eviction()
         lock = self._redis.lock(self._prefix + "turn", timeout=TURN_SECONDS, sleep=0.005)
-        with self._reaching():
+        with self._reaching(), self._redis.pipeline() as watch:
             lock.acquire()
             try:
+                watch.watch(self._head)
+                self._turn.watch = watch
                 yield
+            except (UnavailableError, redis.RedisError):
+                raise
+            except Exception:  # reads from either side of a change can fail in any way
+                if not self._unbroken():
+                    raise UnavailableError(f"Redis at {self._address}: its state changed during a batch") from None
+                raise
             finally:
+                self._turn.watch = None
                 with suppress(LockError):
                     lock.release()
+
+    def _unbroken(self) -> bool:
+        """Whether this thread's turn has seen one state throughout. Asking ends the watch."""
+        watch, self._turn.watch = getattr(self._turn, "watch", None), None
+        with suppress(redis.WatchError):
+            if watch is not None:
+                watch.multi()
+                watch.execute()
+            return True
+        return False
 
     def head(self) -> bytes | None:
         with self._reaching():
@@ -90,6 +136,12 @@ class RedisStore:
         return head, values
 
     def commit(self, expected: bytes | None, head: bytes, writes: Writes) -> None:
+        with self._reaching():
+            if not self._unbroken():
+                raise ConflictError
+        self._write(expected, head, writes)
+
+    def _write(self, expected: bytes | None, head: bytes, writes: Writes) -> None:
         # Redis does not roll back, but it refuses a whole transaction when it is full or the head has moved.
         with self._reaching(), self._redis.pipeline() as pipe:
             pipe.watch(self._head)
