@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -12,20 +12,45 @@ from streams.errors import InputError
 from streams.monitor.programme import Programme
 from streams.stats.scale import Scale
 
+if TYPE_CHECKING:
+    from streams.kafka.cluster import Cluster
+    from streams.store.redis import RedisStore
+
 Port = Annotated[int, Meta(ge=0, le=65535)]
-SECRETS = ("token", "redis")
+Namespace = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}\Z")]
+SECRETS = ("token", "redis", "redis_password", "kafka_password")
 
 
 class Settings(Programme, frozen=True):
     """A programme, and where its services are."""
 
-    namespace: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}\Z")] = "raterwatch"
+    namespace: Namespace = "raterwatch"
+    source: Namespace | None = None  # whose topics to read, after a rebuild into a new namespace
     kafka: str = "127.0.0.1:9092"
+    kafka_tls: bool | None = None  # unless set, on with kafka_ca or kafka_username
+    kafka_ca: str = ""
+    kafka_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
+    kafka_username: str = ""
+    kafka_password: str = ""
     redis: str = "redis://127.0.0.1:6379"
+    redis_password: str = ""
     host: str = "127.0.0.1"
     port: Port = 9717
     token: str = ""  # for the console and /metrics
     scorer_port: Port = 9718
+
+    # The clients are imported late, since a replay needs neither.
+    def cluster(self) -> "Cluster":
+        from streams.kafka.cluster import Cluster
+        from streams.kafka.security import Security
+
+        login = self.kafka_mechanism, self.kafka_username, self.kafka_password
+        return Cluster(self.kafka, self.namespace, self.source or "", Security(self.kafka_tls, self.kafka_ca, *login))
+
+    def store(self) -> "RedisStore":
+        from streams.store.redis import RedisStore
+
+        return RedisStore(self.redis, self.namespace, self.redis_password)
 
 
 def load(

@@ -27,7 +27,7 @@ class ScoreCases:
         self.rejected = 0
         self.tallies: Counter[tuple[str, str]] = Counter()  # by what is counted, and case
 
-    def offsets(self) -> None:
+    def offsets(self, topic: object) -> None:
         return None
 
     def prepare(self, batch: Batch) -> Work:

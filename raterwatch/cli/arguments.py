@@ -73,6 +73,8 @@ def parser() -> ArgumentParser:
         _programme,
         _config,
     )
+    rejected = "List the records that the workers rejected; write them out, and send them again once mended"
+    command(commands, "rejected", rejected, "--out mend.jsonl", _rejected, _kafka, _namespace, _config)
     command(
         commands,
         "simulate",
@@ -111,6 +113,7 @@ def _config(sub: ArgumentParser) -> None:
 
 def _kafka(sub: ArgumentParser) -> None:
     sub.add_argument("--kafka", metavar="HOST:PORT", help="brokers, parted by commas")
+    sub.add_argument("--source", metavar="NAME", help="the namespace whose topics are the feed, after a rebuild")
 
 
 def _redis(sub: ArgumentParser) -> None:
@@ -172,6 +175,13 @@ def _replay(sub: ArgumentParser) -> None:
 
 def _json(sub: ArgumentParser) -> None:
     sub.add_argument("--json", action="store_true", help="print every figure and alert as JSON")
+
+
+def _rejected(sub: ArgumentParser) -> None:
+    action = sub.add_mutually_exclusive_group()
+    action.add_argument("--json", action="store_true", help="print them all as JSON Lines")
+    action.add_argument("--out", metavar="FILE.jsonl", help="write them all here, to mend each line's `record`")
+    action.add_argument("--resend", metavar="FILE.jsonl", help="send this file's records again, and strike them off")
 
 
 def _output(sub: ArgumentParser) -> None:

@@ -119,10 +119,8 @@ def _features(args: Namespace) -> None:
 
 def _totals(args: Namespace) -> None:
     from scorers.totals import published
-    from streams.kafka.cluster import Cluster
 
-    settings = options.settings(args)
-    _show("Totals", published(Cluster(settings.kafka, settings.namespace)), args)
+    _show("Totals", published(options.settings(args).cluster()), args)
 
 
 def _show(title: str, rows: pl.DataFrame, args: Namespace, *shown: str, written: pl.DataFrame | None = None) -> None:

@@ -8,7 +8,7 @@ from raterwatch.web.scorer_metrics import ScorerMetrics
 from scorers.job import ScoreCases
 from scorers.shelf import Shelf
 from streams.kafka import app
-from streams.kafka.cluster import CASE_SCORES, CASES, REJECTED, SCORES, Cluster
+from streams.kafka.cluster import CASE_SCORES, CASES, REJECTED, SCORES
 from streams.kafka.loop import BatchLoop
 
 
@@ -16,15 +16,12 @@ def run(args: Namespace) -> None:
     settings = options.settings(args)
     shelf = Shelf(Path(args.models), args.rubrics and Path(args.rubrics))
     job, name = ScoreCases(shelf.current), f"{settings.namespace}.scorer"
-    loop = BatchLoop(Cluster(settings.kafka, settings.namespace), CASES, [CASE_SCORES, SCORES, REJECTED], name, job)
+    loop = BatchLoop(settings.cluster(), CASES, [CASE_SCORES, SCORES, REJECTED], name, job)
     metrics = ScorerMetrics(job, shelf, settings.namespace)
 
     async def measure_lag() -> None:
         metrics.lag = await loop.lag()
 
-    def trouble() -> str:
-        return "Kafka is not answering" if metrics.lag is None else ""
-
     port = settings.scorer_port if args.port is None else settings.port
-    serve = server.serving(settings.host, port, [server.metrics(metrics), *server.probes(trouble)], settings.token)
+    serve = server.serving(settings.host, port, [server.metrics(metrics), *server.probes(loop.trouble)], settings.token)
     app.run(name, serve, loop.run, app.every(1, measure_lag), app.every(1, lambda: asyncio.to_thread(shelf.current)))

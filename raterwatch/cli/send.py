@@ -22,7 +22,7 @@ _LARGEST_MESSAGE = 10**6  # a broker's usual limit
 def run(args: Namespace) -> None:
     """Reads every file before it sends any, so that a bad one stops the whole."""
     settings = options.settings(args)
-    cluster = Cluster(settings.kafka, settings.namespace)
+    cluster = settings.cluster()
     found, cases = _read(args)
     now = time.time_ns() // 1000
     for source in cases:
