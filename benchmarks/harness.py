@@ -18,10 +18,11 @@ from tests.support.services import Services
 
 
 @contextmanager
-def services(*names):
+def services(*names, **settings):
     with tempfile.TemporaryDirectory() as folder:
         stack = Services(folder)
         try:
+            stack.configure(**settings)
             stack.up(*names)
             yield stack
         finally:
@@ -37,14 +38,17 @@ def hardware():
     return f"{psutil.cpu_count()} cores of {processor}, {memory:.0f} GiB, Python {platform.python_version()}"
 
 
+def lines(frame):
+    return re.sub(rb',"\w+":null', b"", frame.write_ndjson().encode()).splitlines()
+
+
 def fill(stack, topic, frames, key="response"):
     """Publish each frame's rows as JSON, without their null fields. Returns their number."""
     producer = Producer({"bootstrap.servers": stack.kafka, "linger.ms": 50, "enable.idempotence": True})
     count = 0
     for frame in frames:
         for part in frame.iter_slices(50_000):
-            lines = re.sub(rb',"\w+":null', b"", part.write_ndjson().encode()).splitlines()
-            for line, name in zip(lines, part[key], strict=True):
+            for line, name in zip(lines(part), part[key], strict=True):
                 producer.produce(topic, line, name)
             assert producer.flush(60) == 0
             count += part.height

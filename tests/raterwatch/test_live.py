@@ -13,18 +13,8 @@ from prometheus_client.parser import text_string_to_metric_families
 import raterwatch
 from raterwatch.simulation.programme import Simulation
 from tests.support import oracle
-from tests.support.events import event, order_free, pairs
+from tests.support.events import event, pairs, settled_part
 from tests.support.services import get, until
-
-SEQUENTIAL = ("rater_drift", "engine_shift")  # these do depend on the order of arrival
-
-
-def settled_part(results):
-    kept = order_free(results | {"alerts": [alert for alert in results["alerts"] if alert["rule"] not in SEQUENTIAL]})
-    raters = [
-        {key: rater[key] for key in ("rater", "n", "bias", "rolling_n", "rolling_bias")} for rater in kept["raters"]
-    ]
-    return kept | {"raters": raters}
 
 
 def rater_history(results):

@@ -12,6 +12,7 @@ from streams.monitor.ledger import Ledger
 from streams.store.memory import MemoryStore
 
 START = datetime(2026, 3, 10, tzinfo=UTC)
+SEQUENTIAL = ("rater_drift", "engine_shift")  # these do depend on the order of arrival
 
 
 def at(minutes):
@@ -59,6 +60,14 @@ def order_free(results):
     """What may not depend on arrival order: every figure, and which rules fire now."""
     now = [{key: value for key, value in alert.items() if key != "raised"} for alert in firing(results)]
     return results | {"alerts": sorted(now, key=lambda alert: json.dumps(alert, sort_keys=True))}
+
+
+def settled_part(results):
+    kept = order_free(results | {"alerts": [alert for alert in results["alerts"] if alert["rule"] not in SEQUENTIAL]})
+    raters = [
+        {key: rater[key] for key in ("rater", "n", "bias", "rolling_n", "rolling_bias")} for rater in kept["raters"]
+    ]
+    return kept | {"raters": raters}
 
 
 def random_events(rng, count, responses=6, distinct_times=False):

@@ -53,6 +53,13 @@ class Services:
             [ROOT / "deploy/local", *words], env=self.env, check=True, stdout=subprocess.PIPE, text=True
         ).stdout
 
+    def configure(self, kafka="", redis=""):
+        """Add lines to the servers' settings, before they start. A later line overrides an earlier one."""
+        self.local("prepare")
+        for name, lines in ("kafka.properties", kafka), ("redis.conf", redis):
+            with (self.folder / name).open("a") as file:
+                file.write(lines)
+
     def up(self, *names):
         self.local("up", *names)
         exports = dict(shlex.split(line)[1].split("=", 1) for line in self.local("env").splitlines())
