@@ -25,6 +25,8 @@ SCORES, REJECTED, CASES, CASE_SCORES = "scores", "rejected", "cases", "case_scor
 PARTITIONS = 4
 CONNECT_MS = 5000
 REQUEST_MS = 15_000  # longer than a rebalance can take
+# Rebuilds, totals and resending read from the start, whatever the broker's own defaults are.
+_KEEP_ALL = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
 
 
 class Message(NamedTuple):
@@ -96,8 +98,7 @@ class Cluster:
             existing = admin.list_topics()
             for name in names:
                 if self.topic(name) not in existing:
-                    # Rebuilds, totals and resending read from the start, so all but cases outlive the usual week.
-                    topic = {"num_partitions": PARTITIONS, "configs": {} if name == CASES else {"retention.ms": "-1"}}
+                    topic = {"num_partitions": PARTITIONS, "configs": {} if name == CASES else _KEEP_ALL}
                     with suppress(TopicAlreadyExistsError):  # another worker was quicker
                         admin.create_topics({self.topic(name): topic}, wait_for_metadata=True)
 

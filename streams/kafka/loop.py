@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 
@@ -10,13 +9,13 @@ from streams.errors import UnavailableError
 from streams.kafka.app import pause
 from streams.kafka.batch import Batch, Job, Work
 from streams.kafka.cluster import Cluster, Publisher
+from streams.kafka.progress import Progress
 from streams.kafka.reader import BATCH_RECORDS, Reader
 from streams.kafka.topic import Topic
 
 __all__ = ["BATCH_RECORDS", "BatchLoop"]
 
 RETRY_SECONDS = 1
-STUCK_SECONDS = 60  # that a partition with waiting records may stand still
 GRACE_SECONDS = 5  # for a fetch to end after a signal; a commit under way is always waited for
 
 log = logging.getLogger(__name__)
@@ -27,10 +26,8 @@ class BatchLoop:
 
     def __init__(self, cluster: Cluster, source: str, outputs: Sequence[str], group: str, job: Job) -> None:
         self._cluster, self._source, self._outputs, self._group, self._job = cluster, source, outputs, group, job
-        self._lag: int | None = None
+        self._progress = Progress(f"Kafka at {cluster.servers}: {cluster.topic(source)}")
         self._outage: str | None = ""  # what has gone wrong since work last went through; None if nothing has
-        self._waiting: dict[int, tuple[int, float]] = {}  # where each partition with a backlog stands, and since when
-        self._stuck: tuple[int, int] | None = None  # a partition and its offset
 
     async def run(self, stop: asyncio.Event) -> None:
         """Starts afresh whenever a service fails, with one log line for each cause."""
@@ -41,20 +38,21 @@ class BatchLoop:
             except UnavailableError as error:
                 if str(error) != self._outage:
                     log.warning("%s; waiting for it", str(error).rstrip("."))
-                self._outage, self._lag = str(error), None
+                self._outage = str(error)
+                self._progress.restart()
             await pause(stop, RETRY_SECONDS)
 
     async def lag(self) -> int | None:
         """Records of the whole topic that no worker has finished; None while this one cannot work."""
-        return self._lag if self._outage is None else None
+        return self._progress.lag if self._outage is None else None
 
     def trouble(self) -> str:
         """Why records may be going unread, if they may. Anyone can ask, so it names no address."""
         if self._outage:
             return f"{self._outage.split()[0]} cannot be used; the worker's log says why"
-        if self._stuck:
+        if self._progress.stuck:
             return "Records wait in Kafka and are not being read"
-        return "" if self._outage is None and self._lag is not None else "Kafka has not been read yet"
+        return "" if self._outage is None and self._progress.lag is not None else "Kafka has not been read yet"
 
     async def _connect_and_read(self, stop: asyncio.Event) -> None:
         await asyncio.to_thread(self._cluster.create_topics, self._source, *self._outputs)
@@ -81,27 +79,9 @@ class BatchLoop:
         while not stop.is_set():
             end = await asyncio.to_thread(self._topic.end)
             if self._joined:
-                self._measure(end, await asyncio.to_thread(self._done))
-            await pause(stop, 1 if self._lag is not None else 0.1)
+                self._progress.measure(end, await asyncio.to_thread(self._done), self._reader.awaited())
+            await pause(stop, 1 if self._progress.lag is not None else 0.1)
         await asyncio.sleep(GRACE_SECONDS)
-
-    def _measure(self, end: Mapping[int, int], done: Mapping[int, int]) -> None:
-        now, before = time.monotonic(), self._waiting
-        behind = {number: at for number in end if (at := done.get(number, 0)) < end[number]}
-        self._lag = sum(end[number] - at for number, at in behind.items())
-        self._waiting = {
-            number: before[number] if number in before and before[number][0] == at else (at, now)
-            for number, at in behind.items()
-        }
-        if self._stuck and self._stuck not in behind.items():
-            self._stuck = None
-        for number, (at, since) in self._waiting.items():
-            if now - since > STUCK_SECONDS:
-                self._stuck = number, at
-                raise UnavailableError(
-                    f"Kafka at {self._cluster.servers}: partition {number} of {self._topic.name} is stuck at offset"
-                    f" {at}; look for a producer's open transaction, or a worker that hangs"
-                )
 
     async def _read(self, stop: asyncio.Event) -> None:
         """Fetch and prepare each batch while the one before it commits."""
@@ -109,7 +89,7 @@ class BatchLoop:
         self._noting = asyncio.create_task(asyncio.sleep(0))
         await reader.join()
         reader.place(await asyncio.to_thread(self._done))
-        self._joined, self._waiting = True, {}
+        self._joined = True
         try:
             while not stop.is_set():
                 batch = await reader.fetch()

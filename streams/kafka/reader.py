@@ -69,6 +69,11 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
     def placed(self) -> bool:
         return all(each.partition in self._backlog.lanes for each in self._consumer.assignment())
 
+    def awaited(self) -> set[int]:
+        """Our partitions that have no record in hand."""
+        held = {number for number, lane in self._backlog.lanes.items() if lane.values}
+        return {each.partition for each in self._consumer.assignment()} - held
+
     def place(self, done: Mapping[int, int]) -> None:
         """Seek to where the finished work ends."""
         lanes, missing, self._missing = self._backlog.lanes, self._missing, {}

@@ -22,6 +22,11 @@ class CountScores:
         self._declared = False
 
     def offsets(self, topic: Topic) -> Mapping[int, int]:
+        if not self._declared and topic.compacted():
+            raise StateError(
+                f"{topic.name} is compacted, so Kafka may drop events that share a key before they are counted:"
+                " set its cleanup.policy to delete"
+            )
         while not (head := self._ledger.head()).topic:
             self._adopt(topic)
         if head.topic != topic.identity:

@@ -1,16 +1,19 @@
 """What the brokers say of a topic, and reading the whole of one."""
 
+import asyncio
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import chain
 from typing import Any
 
-from kafka import KafkaConsumer, TopicPartition
-from kafka.admin import OffsetSpec
+from aiokafka import AIOKafkaConsumer
+from kafka import TopicPartition
+from kafka.admin import ConfigResource, OffsetSpec
 from kafka.errors import for_code
 
 from streams.errors import UnavailableError
-from streams.kafka.cluster import CONNECT_MS, Cluster
+from streams.kafka.cluster import Cluster
 
 _SILENCE_SECONDS = 30
 
@@ -45,6 +48,12 @@ class Topic:
             raise UnavailableError(f"Kafka at {self._cluster.servers}: {self.name} was recreated")
         return [TopicPartition(self.name, partition["partition_index"]) for partition in found["partitions"]]
 
+    def compacted(self) -> bool:
+        """False too if we may not ask."""
+        with self._cluster.reaching():
+            found = self._admin.describe_configs([ConfigResource("topic", self.name)], config_filter="all")
+        return "compact" in found["topic"][self.name].get("cleanup.policy", {}).get("value", "")
+
     def first(self) -> dict[int, int]:
         return self._offsets(OffsetSpec.EARLIEST)
 
@@ -65,20 +74,25 @@ class Topic:
 
 
 def read_all(cluster: Cluster, name: str) -> Iterator[list[Any]]:
-    """The records that a topic holds now, in parts. A missing topic has none."""
-    topic = cluster.topic(name)
-    options = {"bootstrap_timeout_ms": CONNECT_MS, "allow_auto_create_topics": False, "max_poll_records": 50_000}
-    cluster.greet()
-    with cluster.reaching(), closing(KafkaConsumer(**cluster.options(), **options)) as consumer:
-        partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic) or ()]
-        if not partitions:
+    """The records that a topic holds now, in parts. Through aiokafka, since kafka-python lacks most codecs here."""
+    with cluster.reaching(), closing(cluster.admin()) as admin:
+        if cluster.topic(name) not in admin.list_topics():
             return
-        consumer.assign(partitions)
-        consumer.seek_to_beginning()
-        ends, heard = consumer.end_offsets(partitions), time.monotonic()
-        while any(consumer.position(each) < ends[each] for each in partitions):
-            if records := [record for part in consumer.poll(200).values() for record in part]:
-                yield records
-                heard = time.monotonic()
-            elif time.monotonic() > heard + _SILENCE_SECONDS:
-                raise UnavailableError(f"Kafka at {cluster.servers}: stopped answering")
+
+    async def connect() -> AIOKafkaConsumer:
+        return AIOKafkaConsumer(cluster.topic(name), **cluster.options(), auto_offset_reset="earliest")
+
+    with cluster.reaching(), asyncio.Runner() as runner:
+        consumer = runner.run(connect())
+        try:
+            runner.run(consumer.start())
+            ends, heard = runner.run(consumer.end_offsets(list(consumer.assignment()))), time.monotonic()
+            while any(runner.run(consumer.position(each)) < end for each, end in ends.items()):
+                if records := list(chain.from_iterable(runner.run(consumer.getmany(timeout_ms=200)).values())):
+                    yield records
+                    heard = time.monotonic()
+                elif time.monotonic() > heard + _SILENCE_SECONDS:
+                    raise UnavailableError(f"Kafka at {cluster.servers}: stopped answering")
+        finally:
+            with suppress(asyncio.CancelledError):  # aiokafka lets its own cancelled fetch escape
+                runner.run(consumer.stop())

@@ -61,6 +61,8 @@ class RedisStore:
         except redis.AuthenticationError:
             raise InputError(f"Redis at {self._address}: refused the login: check RATERWATCH_REDIS_PASSWORD") from None
         except redis.RedisError as error:
+            if isinstance(error, redis.ReadOnlyError):  # after a failover, only a new connection finds the new primary
+                self._redis.connection_pool.disconnect(inuse_connections=False)
             cause = str(error).rpartition("caused error: ")[2]  # drop the echo of the command and its data
             raise UnavailableError(f"Redis at {self._address}: {cause}") from None
 
