@@ -33,3 +33,15 @@ def test_batches_cover_every_offset_once_and_come_in_timestamp_order(rng):
         done |= {partition: span.stop for partition, span in batch.spans.items()}
         taken += sorted(batch.timestamps)
     assert taken == list(range(300))
+
+
+def test_a_batch_says_where_the_quiet_partitions_stand():
+    backlog = Backlog("t", records=25, size=1000)
+    backlog.place(0, 0)
+    backlog.place(1, 7)
+    assert not backlog.take([]).spans
+    backlog.add(0, [SimpleNamespace(value=b"x", timestamp=0, offset=0, serialized_value_size=1)], 1)
+    assert {number: (span.start, span.stop) for number, span in backlog.take([]).spans.items()} == {
+        0: (0, 1),
+        1: (7, 7),
+    }

@@ -9,7 +9,7 @@ from streams.store.interface import ConflictError, Writes
 from streams.store.memory import MemoryStore
 from streams.store.redis import RedisStore
 from streams.store.table import Table
-from tests.support.services import free_port
+from tests.support.services import free_port, until
 
 TABLE = Table("t", ("shard", "a", "b"), {"text": pl.String, "big": pl.Int128, "real": pl.Float64}, sharded=True)
 
@@ -64,3 +64,32 @@ def test_an_absent_redis_is_named_without_its_password():
     with pytest.raises(UnavailableError, match=f"Redis at 127.0.0.1:{port}") as error:
         RedisStore(f"redis://user:hunter2@127.0.0.1:{port}", "n").head()
     assert "hunter2" not in str(error.value)
+
+
+def test_a_head_that_changed_and_came_back_during_a_turn_refuses_the_commit(stack, namespace):
+    store, other = RedisStore(stack.redis, namespace), RedisStore(stack.redis, namespace)
+    store.commit(None, b"1", Writes())
+    with store.turn(), pytest.raises(ConflictError):
+        other.commit(b"1", b"2", Writes())
+        other.commit(b"2", b"1", Writes())  # as a restore would
+        store.commit(b"1", b"3", Writes())
+
+
+def test_a_failure_in_a_turn_is_retried_only_if_the_state_changed_under_it(stack, namespace):
+    store = RedisStore(stack.redis, namespace)
+    with pytest.raises(KeyError), store.turn():
+        raise KeyError
+    with pytest.raises(UnavailableError), store.turn():
+        RedisStore(stack.redis, namespace).commit(None, b"1", Writes())
+        raise KeyError
+
+
+def test_a_primary_that_has_become_a_replica_is_hung_up_on(stack, namespace):
+    store, client = RedisStore(f"{stack.redis}?client_name={namespace}", namespace), redis.Redis.from_url(stack.redis)
+    client.replicaof("127.0.0.1", stack.redis.rpartition(":")[2])  # of itself, which never syncs
+    try:
+        with pytest.raises(UnavailableError, match="read only"), store.turn():
+            pass
+    finally:
+        client.replicaof("NO", "ONE")
+    until(lambda: namespace not in [each["name"] for each in client.client_list()], 5)

@@ -1,0 +1,119 @@
+"""A real worker, with traps around the steps of its commit. The product has no hooks for this."""
+
+import multiprocessing
+import os
+import signal
+import sys
+from functools import wraps
+
+# Forked from a process that has the libraries loaded, since a run starts some hundred workers.
+processes = multiprocessing.get_context("forkserver")
+processes.set_forkserver_preload(["aiohttp.web", "aiokafka", "faust", "kafka", "numpy", "polars", "redis"])
+
+STEPS = {
+    "monitor": ("fetched", "publishing", "published", "reading", "computed", "watching", "half sent", "committed"),
+    "scorer": ("fetched", "publishing", "published"),
+}
+# The product's waits are shortened and its batches made smaller, so that faults can follow in quick succession.
+SESSION_SECONDS = 1.5
+REDIS_TIMEOUT_SECONDS = 1.5
+BATCH_RECORDS = 10_000
+
+
+class Trap:
+    """Armed by the run. The first worker to reach the step takes it, and sends itself the signal."""
+
+    def __init__(self, folder):
+        self._folder = folder
+
+    def arm(self, command, step, number):
+        (self._folder / "sprung").unlink(missing_ok=True)
+        (self._folder / "next").write_text(str(int(number)))
+        (self._folder / "next").rename(self._folder / f"{command} {step}")
+
+    def reach(self, command, step):
+        try:
+            (self._folder / f"{command} {step}").rename(own := self._folder / f"taken-{os.getpid()}")
+        except FileNotFoundError:
+            return
+        number = int(own.read_text())
+        own.write_text(str(os.getpid()))
+        own.rename(self._folder / "sprung")
+        signal.raise_signal(number)
+
+    def sprung(self):
+        """The process id of the worker that took it, if one has."""
+        return int(path.read_text()) if (path := self._folder / "sprung").exists() else None
+
+
+def run(words, env, log, trap, broken):
+    os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
+    os.environ.clear()
+    os.environ.update(env)
+    _shorten_waits()
+    if broken:
+        _break_the_check()
+    _lay_traps(lambda step: trap.reach(words[0], step))
+    from raterwatch.cli import main
+
+    sys.exit(main(words))
+
+
+def _shorten_waits():
+    from streams.kafka import loop, reader
+    from streams.store import redis
+
+    reader.SESSION_MS, reader.METADATA_MS, reader.BATCH_RECORDS = int(SESSION_SECONDS * 1000), 1000, BATCH_RECORDS
+    loop.RETRY_SECONDS, redis.TURN_SECONDS, redis.TIMEOUT_SECONDS = 0.2, 1, REDIS_TIMEOUT_SECONDS
+
+
+def _lay_traps(reach):
+    from redis.client import Pipeline
+    from redis.connection import AbstractConnection
+
+    from scorers.job import ScoreCases
+    from streams.kafka.cluster import Publisher
+    from streams.kafka.scores import CountScores
+    from streams.store.redis import RedisStore
+
+    def around(owner, name, before="", after=""):
+        @wraps(plain := getattr(owner, name))
+        def trapped(*arguments, **options):
+            reach(before)
+            result = plain(*arguments, **options)
+            reach(after)
+            return result
+
+        setattr(owner, name, trapped)
+
+    around(CountScores, "prepare", "fetched")
+    around(ScoreCases, "prepare", "fetched")
+    around(Publisher, "publish", "publishing", "published")
+    around(RedisStore, "get", after="reading")
+    around(RedisStore, "commit", "computed", "committed")
+    send, execute = AbstractConnection.send_packed_command, Pipeline.execute
+
+    def watching(pipe, *arguments, **options):
+        if pipe.watching and len(pipe):
+            reach("watching")
+        return execute(pipe, *arguments, **options)
+
+    def in_halves(connection, chunks, *arguments, **options):
+        whole = b"".join(chunks)
+        if b"MULTI" in whole[:20] and b"HSET" in whole[:60]:
+            send(connection, [whole[: len(whole) // 2]], *arguments, **options)
+            reach("half sent")
+            return send(connection, [whole[len(whole) // 2 :]], check_health=False)
+        return send(connection, [whole], *arguments, **options)
+
+    Pipeline.execute, AbstractConnection.send_packed_command = watching, in_halves
+
+
+def _break_the_check():
+    """Commit on whatever head is there, and not on the one that was read."""
+    from streams.store.redis import RedisStore
+
+    def commit(store, expected, head, writes):
+        store._write(store.head(), head, writes)
+
+    RedisStore.commit = commit
