@@ -15,6 +15,7 @@ Record = TypeVar("Record", bytes, str)
 
 _CACHED = 4000  # records whose objects fit the processor's cache while each column is picked from them
 JSON_ERRORS = (msgspec.MsgspecError, UnicodeError, RecursionError)
+LARGEST_EVENT = 2**20  # bytes
 
 
 def decode_each(records: Sequence[Record], decode: Callable[[Record], T], blank: T) -> tuple[list[T], pl.Series]:
@@ -34,15 +35,18 @@ def decode_each(records: Sequence[Record], decode: Callable[[Record], T], blank:
 def columns(records: Sequence[Record], keys: Sequence[str], nested: Sequence[str]) -> tuple[pl.DataFrame, pl.Series]:
     """Some keys of each JSON object as text, and the column `problem`. The `nested` ones stay JSON."""
     decoder = _decoder(tuple(keys), tuple(nested))
-    blank, getters = decoder.decode(b"{}"), {key: attrgetter(f"f{i}") for i, key in enumerate(keys)}
+
+    def decode_small(record: Record) -> Any:
+        if len(record) > LARGEST_EVENT:
+            raise InputError(f"record: is larger than {LARGEST_EVENT >> 20} MiB")
+        return decoder.decode(record)
+
+    decode = decode_small if max(map(len, records), default=0) > LARGEST_EVENT else decoder.decode
+    pickers = [(key, attrgetter(f"f{i}"), _as_json if key in nested else as_text) for i, key in enumerate(keys)]
     parts, problems = [], []
     for start in range(0, max(len(records), 1), _CACHED):
-        objects, problem = decode_each(records[start : start + _CACHED], decoder.decode, blank)
-        parts.append(
-            pl.DataFrame(
-                {key: (_as_json if key in nested else as_text)(list(map(get, objects))) for key, get in getters.items()}
-            )
-        )
+        objects, problem = decode_each(records[start : start + _CACHED], decode, decoder.decode(b"{}"))
+        parts.append(pl.DataFrame({key: convert(list(map(pick, objects))) for key, pick, convert in pickers}))
         problems.append(problem)
     return pl.concat(parts, rechunk=True), pl.concat(problems, rechunk=True)
 
@@ -54,8 +58,10 @@ def _as_json(values: list[Any]) -> pl.Series:
 def as_text(values: list[str | float | None]) -> pl.Series:
     """The number 7.0 is the id 7, while the text "7.0" stays as it is."""
     text = pl.Series(values, dtype=pl.String, strict=False)
-    whole = [i for i in text.str.ends_with(".0").arg_true().to_list() if isinstance(values[i], float)]
-    return text.scatter(whole, text.gather(whole).str.strip_suffix(".0")) if whole else text
+    if not (dotted := text.str.ends_with(".0")).any():
+        return text
+    whole = [i for i in dotted.arg_true().to_list() if isinstance(values[i], float)]
+    return text.scatter(whole, text.gather(whole).str.strip_suffix(".0"))
 
 
 @cache
