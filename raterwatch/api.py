@@ -12,13 +12,14 @@ from msgspec.structs import replace
 
 from raterwatch import settings
 from raterwatch.results import Results
+from raterwatch.wording import some
 from streams.errors import InputError
 from streams.files import scores, sheet
 from streams.files.inference import infer_scale
 from streams.files.layout import Layout
 from streams.files.spelling import DateOrder
 from streams.monitor import snapshot
-from streams.monitor.events import SCHEMA
+from streams.monitor.events import MACHINE, SCHEMA
 from streams.monitor.ledger import Ledger
 from streams.monitor.programme import Programme
 from streams.store.interface import Store
@@ -81,7 +82,8 @@ class Monitor:
             return pl.DataFrame()
         texts = scores.texts(sheets([batch], layout.knows, label), layout, whole=False)
         found = scores.on_scale(scores.parse(texts), self._ledger.programme)
-        _feed(self._ledger, found, max(time.time_ns() // 1000, self._ledger.head().newest or 0))
+        now = max(time.time_ns() // 1000, self._ledger.head().newest or 0)
+        _feed(self._ledger, found, found.events["time"].fill_null(found.events["position"].cast(pl.Int64) + now))
         self._rejected.append(found.rejected)
         return found.rejected
 
@@ -111,11 +113,23 @@ def replay_with(
     if found.events.is_empty():
         file, row, problem = found.rejected.row(0)[:3]
         raise InputError(f"no row can be used. The first of {found.rejected.height:,} is {file}, row {row}: {problem}")
+    _check_names(found.events, programme)
     ledger = Ledger(MemoryStore(), programme, found.timed)
     rejected = found.rejected
-    _feed(ledger, found, 0, progress)
+    _feed(ledger, found, found.times(0), progress)
     del found
     return results(ledger.store, programme, ledger.timed, rejected=rejected, scale_inferred=inferred)
+
+
+def _check_names(events: pl.DataFrame, programme: Programme) -> None:
+    """A misspelt engine or item in the settings would silently change the figures."""
+    engines = events.filter(role=MACHINE)["rater"].unique().cast(pl.String).sort().to_list()
+    if programme.engine and programme.engine not in engines and engines[1:]:
+        raise InputError(f"the engine {programme.engine!r} has scored nothing. These have: {some(engines)}")
+    items = set(events["item"].unique())
+    for name in programme.items.keys() - items:
+        if alike := [item for item in items - programme.items.keys() if item.casefold() == name.casefold()]:
+            raise InputError(f"the settings are for the item {name!r}, but the scores are of {alike[0]!r}")
 
 
 def read(sources: Sequence[Source], layout: Layout) -> scores.Scores:
@@ -140,9 +154,8 @@ def results(store: Store, programme: Programme, timed: bool = True, **more: Any)
     return Results(store, programme, taken, snapshot.rolling(store, programme, taken.head) if timed else None, **more)
 
 
-def _feed(ledger: Ledger, found: scores.Scores, start: int, progress: Progress | None = None) -> None:
+def _feed(ledger: Ledger, found: scores.Scores, times: pl.Series, progress: Progress | None = None) -> None:
     """Count events in time order, so that each moment is judged on what came before it."""
-    times = found.times(start)
     order = pl.DataFrame({"time": times}).with_row_index().sort("time", maintain_order=True)
     ledger.add(found.events.clear(), rejected=found.rejected.height)
     done = 0

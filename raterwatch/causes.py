@@ -2,24 +2,31 @@
 
 import polars as pl
 
-from raterwatch.figures import POOLED_ITEM
 from streams.monitor import figures
 from streams.monitor.programme import Programme
 from streams.monitor.snapshot import Snapshot
 from streams.monitor.tallies import ENGINE, H2
+from streams.stats.moments import ratio
+from streams.stats.scale import UNIT
 
 col = pl.col
 RATER, ITEM, ENGINE_CAUSE = pl.lit("rater"), pl.lit("item"), pl.lit("engine")
+EITHER = pl.lit("rater or engine")  # nobody else has read the items
 
 
 def explain(taken: Snapshot, programme: Programme) -> pl.DataFrame:
-    """The alerts with `cause`, and for a rater's bias `shared`: the gap that all raters have on those items."""
+    """The alerts with `cause`, and for a rater's bias `shared`: the gap that the other raters have on those items."""
     engine = taken.scopes.filter(against=ENGINE)
-    offsets = engine.filter(POOLED_ITEM).select("item", shared="mean_diff")
-    reads = taken.rater_items.filter(col("n") > 0).select("rater", "item", "n").join(offsets, on="item")
-    # In integers, so that the sum does not depend on its order.
-    weighted = ((col("shared") * 1e9).round().cast(pl.Int128) * col("n")).sum().cast(pl.Float64) / col("n").sum() / 1e9
-    shared = pl.concat([reads.drop("n"), reads.group_by("rater").agg(item=pl.lit(""), shared=weighted)])
+    peers = {name: col(name).sum().over("item") - col(name) for name in ("n", "diff")}
+    reads = taken.rater_items.filter(col("n") > 0).with_columns(shared=ratio(peers["diff"], peers["n"]).round())
+    # In whole units, so that the sum does not depend on its order.
+    weighted = ratio(
+        (col("shared").cast(pl.Int128) * col("n")).sum(), col("n").filter(col("shared").is_not_null()).sum()
+    )
+    shared = pl.concat(
+        [reads.select("rater", "item", "shared"), reads.group_by("rater").agg(item=pl.lit(""), shared=weighted)]
+    )
+    shared = shared.with_columns(col("shared") / UNIT)
     humans = taken.scopes.filter(figures.ITEM, against=H2).select("administration", "item", humans_r="r")
     overall = engine.filter(figures.OVERALL)["mean_diff"].sum()
 
@@ -27,6 +34,7 @@ def explain(taken: Snapshot, programme: Programme) -> pl.DataFrame:
     widespread = pl.when(on_item & (overall / col("shared") < 0.5)).then(ITEM).otherwise(ENGINE_CAUSE)
     # A rater is the likely cause only if most of their gap is left once the shared gap is taken out.
     of_bias = pl.when(col("shared") / value > 0.5).then(widespread).otherwise(RATER)
+    of_bias = pl.when(col("shared").is_null()).then(EITHER).otherwise(of_bias)
     cause = (
         pl.when(rule.is_in(["rater_bias", "rater_item_bias"]))
         .then(of_bias)

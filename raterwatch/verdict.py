@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 col = pl.col
 PAGED = 12  # raters who get a finding each; the rest share one
+_SHARED = col("cause").is_in(["item", "engine"])
 _WARNINGS = {
     "lenient": "lenient against the engine",
     "harsh": "harsh against the engine",
@@ -69,7 +70,7 @@ def _shift(alert: Alert) -> Finding:
 
 def _raters(alerts: pl.DataFrame) -> Iterator[Finding]:
     """Each rater once, by their gravest alert."""
-    gravest = alerts.sort(~col("pages"), col("cause") != "rater", col("item").is_not_null(), maintain_order=True)
+    gravest = alerts.sort(~col("pages"), _SHARED, col("item").is_not_null(), maintain_order=True)
     gravest = gravest.unique("rater", keep="first", maintain_order=True)
     paged, warned = gravest.filter("pages"), gravest.filter(~col("pages"))
     for alert in paged.head(PAGED).iter_rows(named=True):
@@ -82,7 +83,7 @@ def _raters(alerts: pl.DataFrame) -> Iterator[Finding]:
             _listed(paged[PAGED:], "rater"),
         )
     label = pl.concat_str("rater", "on item " + col("item").replace(DEFAULT, None), separator=" ", ignore_nulls=True)
-    own = warned.filter(cause="rater").with_columns(label=label)
+    own = warned.filter(~_SHARED).with_columns(label=label)
     kind = pl.when(col("rule").str.ends_with("bias")).then("direction").otherwise("rule")
     for (name,), rows in own.group_by(kind, maintain_order=True):
         first = rows.row(0, named=True)
@@ -93,7 +94,7 @@ def _raters(alerts: pl.DataFrame) -> Iterator[Finding]:
         )
         headline = f"{count(rows.height, 'rater')} {'is' if rows.height == 1 else 'are'} {_WARNINGS[str(name)]}"
         yield Finding("look", headline, detail, first["step"], {"rater": first["rater"]})
-    if (blameless := warned.filter(col("cause") != "rater")).height:
+    if (blameless := warned.filter(_SHARED)).height:
         yield Finding(
             "look",
             f"{count(blameless.height, 'rater')} flagged for a gap that their peers share",

@@ -45,6 +45,7 @@ _STEPS = {
 }
 _STEPS_BY_CAUSE = {
     "rater": "Back-read a sample of the rater's responses, and recalibrate them if it bears this out.",
+    "rater or engine": "Have a second rater read a sample of the same responses, to tell which.",
     "item": "Review the item's prompt, its scoring guide and the engine's model for it.",
     "engine": (
         "Have experts read the responses with the widest gaps, and recalibrate the engine if they side with the raters."

@@ -1,5 +1,6 @@
 """Which column of a table is which: ids, counts or features, and ratings."""
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +21,8 @@ FIELDS = (*IDS, "rating", "criterion", "action", "minute", "time", *COUNTED)
 RATING = re.compile(r"rating(_?\d+)?")
 GROUP = "groups."
 _RECORD = ("record_id", "id", "response", "response_id")  # other headers for `record`
+
+log = logging.getLogger(__name__)
 
 
 def key(header: str) -> str:
@@ -66,6 +69,8 @@ class Columns:
         unread = (key(header).split("_") for header in filterfalse(self.knows, sheet.headers))
         if self.find(sheet, "case") is None and any({"case", "caseid"} & set(words) for words in unread):
             raise self.missing(sheet, "case")
+        if unused := [header[:40] for header in filterfalse(self.knows, sheet.headers) if header]:
+            log.info("%s: these columns are in no score: %s", sheet.name, ", ".join(unused[:60]))
         absent = {"record": pl.lit(sheet.rows.cast(pl.String)), "case": pl.lit(DEFAULT)}
         ids = pl.DataFrame({"row": sheet.rows, "problem": sheet.problems})
         for name in IDS:

@@ -82,6 +82,9 @@ def show(results: Results, args: Namespace) -> None:
 
 
 def print_rejected(rejected: pl.DataFrame, most: int = 10) -> None:
+    if rejected.is_empty():
+        return
+    rejected = rejected.unique(rejected.columns[:3], keep="first", maintain_order=True)  # a wide row is several events
     for file, row, problem, *_ in rejected.head(most).iter_rows():
         print(f"{file}, row {row}: {problem}", file=sys.stderr)
     if rejected.height > most:

@@ -19,7 +19,7 @@ def infer_scale(events: pl.DataFrame) -> Scale:
     if len(levels) < 2:
         raise InputError(f"the scale cannot be inferred from fewer than two different human scores. {_ASK}")
     low, high = levels[0], levels[-1]
-    step = math.gcd(UNIT, *(level - low for level in levels))
+    step = math.gcd(UNIT, *levels)
     if step < UNIT // 100:
         raise InputError(f"the human scores do not fall on the points of any scale. {_ASK}")
     # One stray 2.5 would halve the step, and with it every agreement rate.
@@ -32,7 +32,8 @@ def infer_scale(events: pl.DataFrame) -> Scale:
     usual = sorted(gaps)[(len(gaps) - 1) // 2] if len(gaps) > 1 else step
     if low < 0 <= levels[1]:
         raise InputError(f"one human score is negative, {low / UNIT:g}, which looks like a missing-value code. {_ASK}")
-    if gaps[widest] > 2 * usual and gaps[widest] > (high - low) / 4:
+    lone = widest in (0, len(gaps) - 1) and gaps.count(step) == len(gaps) - 1 > 2
+    if lone or (gaps[widest] > 2 * usual and gaps[widest] > (high - low) / 4):
         below, above = levels[widest] / UNIT, levels[widest + 1] / UNIT
         raise InputError(
             f"the human scores jump from {below:g} to {above:g}, which looks like a missing-value code. {_ASK}"

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import msgspec
 import polars as pl
 
 from streams.errors import InputError
@@ -40,12 +41,12 @@ class Layout:
         named = name in map(plain, (*self.columns.values(), *self.groups))
         return named or name in FIELDS or name.startswith(_GROUP) or bool(_WIDE.fullmatch(name))
 
-    def events(self, sheet: Sheet) -> pl.DataFrame:
+    def events(self, sheet: Sheet, strict: bool = True) -> pl.DataFrame:
         """A sheet's events as the text columns FIELDS, with `problem` and `at`, the index of the sheet's row."""
         found = self._find(sheet)
         roles = [name for name in ROLES if name in found or f"{name}_code" in found]
         long = "role" in found or not roles
-        if long:
+        if long and strict:
             for name in "response", "role", "score":
                 if name not in found and not (name == "score" and "code" in found):
                     wide = "; or, for one response to a row, --column h1=NAME --column machine=NAME"
@@ -53,8 +54,8 @@ class Layout:
                         {sheet.name: sheet.headers}, name, f"--column {name}=NAME" + wide * ("role" not in found)
                     )
         columns = self._respell(sheet, found)
-        base = pl.DataFrame(columns).with_columns(sheet.problems).with_row_index("at")
-        if "response" not in found:
+        base = pl.DataFrame({"problem": sheet.problems, **columns}).with_row_index("at")
+        if not long and "response" not in found:
             base = base.with_columns(response=f"{sheet.name}:" + sheet.rows.cast(pl.String))
         base = base.with_columns(pl.lit("").alias(name) for name in FIELDS if name not in base.columns)
         return base.select("at", "problem", *FIELDS) if long else _melt(base, roles)
@@ -68,10 +69,12 @@ class Layout:
         for name in self.groups:
             if plain(name) not in found.union(map(plain, dimensions)):
                 raise _missing(headers, name, "--group NAME")
-        # A wide file may hold only humans, but not if one of its other columns could be the engine's.
-        spare = any(header == "score" or not self.knows(header) for header in found)
-        if spare and not {"role", "machine"} & found.union(self.columns):
-            raise _missing(headers, "machine", "--column machine=NAME")
+        # Wide files may hold only one side, but not if one of their other columns could be the other.
+        fields = found.union(self.columns)
+        spare = any(header == "score" or not self.knows(header) for header in found) and "role" not in fields
+        for side, names in ("machine", {"machine"}), ("h1", {"h1", "h1_code"}):
+            if spare and names.isdisjoint(fields):
+                raise _missing(headers, side, f"--column {side}=NAME")
         if unused := [header[:40] for own in headers.values() for header in own if header and not self.knows(header)]:
             log.info("not used, unless --column or --group names them: %s", ", ".join(list(dict.fromkeys(unused))[:60]))
 
@@ -117,14 +120,18 @@ def _missing(headers: Mapping[str, Sequence[str]], name: str, flags: str) -> Inp
 
 def _as_json(dimensions: dict[str, pl.Series], written: pl.Series | None) -> pl.Series:
     """Group columns as JSON objects, added to those already written. Equal rows share their text."""
-    columns = pl.DataFrame(dimensions)
+    columns = pl.DataFrame({str(i): column for i, column in enumerate(dimensions.values())})
     distinct = columns.unique()
-    objects = distinct.select(pl.struct(pl.all().replace("", None)).struct.json_encode()).to_series()
-    text = columns.join(distinct.with_columns(objects.alias("\0")), on=columns.columns, maintain_order="left")["\0"]
+    objects = (
+        msgspec.json.encode({name: group for name, group in zip(dimensions, row, strict=True) if group})
+        for row in distinct.rows()
+    )
+    distinct = distinct.with_columns(json=pl.Series(list(objects), dtype=pl.Binary).cast(pl.String))
+    text = columns.join(distinct, on=columns.columns, maintain_order="left")["json"]
     if written is None:
         return text
     both = text.str.strip_suffix("}") + "," + written.str.strip_prefix("{")
-    return text.zip_with(written.str.contains(r"^(null|\{\s*\})?$"), both)
+    return text.zip_with(written.str.contains(r"^(null|\{\s*\})?$"), written.zip_with(text == "{}", both))
 
 
 def _melt(wide: pl.DataFrame, roles: list[str]) -> pl.DataFrame:

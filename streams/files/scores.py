@@ -11,7 +11,7 @@ import polars as pl
 from streams.files.layout import Layout
 from streams.files.sheet import Sheet
 from streams.monitor import events, groups
-from streams.monitor.events import FIELDS, SCHEMA
+from streams.monitor.events import FIELDS, RESPONSE, SCHEMA
 from streams.monitor.programme import Programme
 from streams.monitor.text import rfc3339
 
@@ -33,21 +33,32 @@ class Scores:
         return self.events["time"].null_count() < self.events.height
 
     def times(self, start: int) -> pl.Series:
-        """Each event's time, or for a row without one, a time that keeps its place among its neighbours."""
-        position = col("position").cast(pl.Int64)
-        shift = (col("time") - position).forward_fill().backward_fill().fill_null(start)
-        return self.events.select(col("time").fill_null(shift + position)).to_series()
+        """Each event's time. A row without one comes after all the rows above it.
+
+        A response's only engine score is the exception, and goes with the first human's: a table of
+        engine scores is in no particular order, and the sequential tests follow the order of pairing.
+        """
+        position, time = col("position").cast(pl.Int64), col("time")
+        if not self.timed:
+            return self.events.select(time=position + start).to_series()
+        if not self.events["time"].has_nulls():
+            return self.events["time"]
+        latest, row = time.cum_max().forward_fill(), pl.when(time.is_not_null()).then(position).forward_fill()
+        in_order = pl.coalesce(latest + position - row, time.min() - position.max() + position)
+        engine = col("role") == events.MACHINE
+        first = pl.when(engine & (engine.sum().over(RESPONSE) == 1)).then(time.min().over(RESPONSE))
+        return self.events.select(pl.coalesce(time, first, in_order)).to_series()
 
 
 def texts(sheets: Iterable[Sheet], layout: Layout, whole: bool = True) -> Iterator[pl.DataFrame]:
     """Each sheet's events as text, with `file`, `row` and `position`.
 
-    If the sheets are the `whole` of the input, each column that the layout names must be in one of them.
+    If the sheets are the `whole` of the input, a column that is missing is an error; otherwise its rows are.
     """
     headers: dict[str, list[str]] = {}
     dimensions, position = set(), 0
     for sheet in sheets:
-        text = layout.events(sheet)
+        text = layout.events(sheet, whole)
         if layout.groups:
             dimensions |= {name for packed in groups.read(text["groups"].unique())[0] for name in groups.unpack(packed)}
         yield text.with_columns(

@@ -103,13 +103,19 @@ def _sheet(
     if not filled.all():
         cells, problems = cells.filter(filled), problems.filter(filled)
     rows = filled.arg_true() + first_row
-    if totals:
-        last = cells.tail(_TOTAL_ROWS).rows()
-        at = [
-            cells.height - len(last) + i for i, row in enumerate(last) if _TOTAL.fullmatch(next(filter(None, row), ""))
-        ]
-        problems = problems.scatter(at, "row: is a line of totals") if at and cells.height > _TOTAL_ROWS else problems
+    if totals and cells.height > _TOTAL_ROWS:
+        problems = problems.scatter(_totals(cells), "row: is a line of totals")
     return Sheet(name, [header.strip() for header in headers], cells, rows, problems.alias("problem"), separator)
+
+
+def _totals(cells: pl.DataFrame) -> list[int]:
+    """The closing rows that open with such a word, unless the rows above use it too, as the name of a trait."""
+    above, found = cells[:-_TOTAL_ROWS], []
+    for at, row in enumerate(cells[-_TOTAL_ROWS:].rows(), above.height):
+        column, label = next(((i, cell) for i, cell in enumerate(row) if cell), (0, ""))
+        if _TOTAL.fullmatch(label) and label not in above[:, column]:
+            found.append(at)
+    return found
 
 
 def _trimmed(column: pl.Series) -> pl.Series:

@@ -11,7 +11,7 @@ DateOrder = Literal["dmy", "mdy"]
 
 MISSING = ("na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n", "-", "–", "—", ".")  # noqa: RUF001
 
-_SERIAL_1970, _SERIAL_DAYS = 25569, (32874, 73050)  # a spreadsheet's day numbers; these are 1990 to 2099
+_SERIAL_1970, _SERIAL_DAYS = 25569, (37257, 73050)  # a spreadsheet's day numbers; these are 2002 to 2099
 _NAMED_MONTH = ("%Y-%m-%d", "%d-%B-%Y", "%B-%d-%Y", "%d-%B-%y", "%B-%d-%y")
 _CLOCK = r"(?i)^(?P<date>.+?)(?:[\sT,]+(?:at )?(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?\s*(?P<half>[ap]m)?\s*(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"  # noqa: E501
 

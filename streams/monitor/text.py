@@ -10,7 +10,7 @@ CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f]"  # the store's separators are among th
 
 # RFC 3339 and its everyday relatives. A time without a zone is UTC.
 _TIMES = ("%+", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%d")
-_EARLIEST_EPOCH = 10**8  # in 1973; a smaller number is a count or a spreadsheet's serial date
+_EARLIEST_EPOCH = 10**9  # in 2001; a smaller number is a count, or a date such as 20260310
 
 
 def number(text: pl.Expr) -> pl.Expr:

@@ -122,6 +122,12 @@ def test_a_gap_that_all_raters_share_is_laid_on_the_engine(biased, cause):
     )
 
 
+@pytest.mark.parametrize(("peers", "cause"), [(25, "rater"), (0, "rater or engine")])
+def test_a_busy_raters_own_reads_do_not_excuse_them(peers, cause):
+    events = pairs([3] * 120, [2.2] * 120, rater="busy") + pairs([3] * peers, [3] * peers, rater="other")
+    assert raterwatch.replay(events, scale="1-4").firing.filter(rule="rater_bias")["cause"].to_list() == [cause]
+
+
 def test_a_sound_programme_gets_a_clean_verdict_and_a_tiny_one_does_not():
     for count, level in (40, "fine"), (2, "look"):
         results = raterwatch.replay(pl.DataFrame({"h1": [1, 2, 3, 4] * count, "machine": [1.1, 2, 3, 3.9] * count}))
@@ -149,7 +155,15 @@ def test_a_monitor_hands_back_what_it_refuses():
     monitor = raterwatch.Monitor(scale="1-4")
     assert monitor.results().overall.n == 0
     assert monitor.add([event(1, "h1", 3), event(2, "h1", 9)]).select("file", "row").rows() == [("batch 1", 2)]
-    assert monitor.results().counts["rejected"] == 1
+    assert monitor.add([{"response": "a", "role": "h1"}])["problem"].str.starts_with("score").to_list() == [True]
+    assert monitor.results().counts["rejected"] == 2
+
+
+def test_a_monitor_takes_an_untimed_event_as_happening_now():
+    monitor = raterwatch.Monitor(scale="1-4")
+    monitor.add(pairs([1], [2], start=99))
+    monitor.add([event("older", "machine", 2), {"response": "99", "role": "h1", "score": 3}])
+    assert monitor.results().overall.human_mean == 3
 
 
 def test_a_notebook_shows_the_verdict_as_text():

@@ -89,6 +89,20 @@ def test_without_times_moments_are_rows_and_nothing_is_rolling(tmp_path):
     assert results["overall"]["rolling"] is None
 
 
+def test_an_untimed_row_comes_after_all_above_it_but_a_lone_engine_score_goes_with_its_human(tmp_path):
+    timed = "response,role,rater,score,time\n" + "".join(f"{i},h1,ann,4,2026-03-{28 - i:02}\n" for i in range(22))
+    untimed = "".join(f"{i},machine,e,2,\n" for i in range(22)) + "0,h1,ann,3,\n"
+    results = replay(tmp_path, timed + untimed, scale="1-4")
+    assert results.responses.filter(response="0")["h1"].item() == 3
+    assert results.firing.filter(rule="rater_bias")["raised"].item().day == 27
+
+
+def test_a_trait_named_total_a_group_named_star_and_a_negative_scale_are_ordinary(tmp_path, cli):
+    (path := tmp_path / "s.csv").write_text("item,h1,machine,*\n" + "Grammar,-2,-1,a\nTotal,2,1,b\n" * 4)
+    results = json.loads(cli("replay", path, "--scale", "-2-2", "--group", "*", "--json")[1])
+    assert [(group["dimension"], group["n"]) for group in results["groups"]] == [("*", 4), ("*", 4)]
+
+
 def test_unusable_rows_are_named_counted_and_written_out(tmp_path, cli):
     (path := tmp_path / "s.csv").write_text(
         "response,role,score\na,h1,3\nb,h1,9\na,machine,2\n=c,machine,inf\nd,h1,2,5\n"
@@ -116,6 +130,11 @@ def test_unusable_rows_are_named_counted_and_written_out(tmp_path, cli):
         ("h1,machine\n1,1\n2,2\n3,3\n4,4\n9,2\n", {}, "jump from 4 to 9"),
         ("h1,machine\n-1,1\n0,2\n1,3\n2,2\n", {}, "one human score is negative"),
         ("h1,machine\n" + "1,1\n2,2\n" * 50 + "1.5,2\n", {}, "nearly all human scores are whole numbers"),
+        ("h1,machine\n" + "".join(f"{score},2\n" for score in (1, 2, 3, 4, 5, 6, 7, 9)), {}, "jump from 7 to 9"),
+        ("response,score,machine\na,1,2\n", {}, "--column h1=NAME"),
+        ("item,h1,machine\nessay,1,2\n", {"scale": "1-4", "items": {"Essay": {}}}, "the scores are of 'essay'"),
+        ("h1,machine,machine_rater\n1,1,a\n2,2,b\n", {"engine": "A"}, "'A' has scored nothing. These have: a, b"),
+        ("h1,machine,time\n1,1,202603100800\n", {"scale": "1-4"}, "time: '202603100800'"),
         ("h1,machine\n3,3\n", {}, "--scale"),
         ("h1,machine,time\n1,1,03/04/2026\n", {"scale": "1-4"}, "--dates dmy or --dates mdy"),
         ('h1,h1_rater,machine\n1,a"b,2\n2,c,2\n', {}, "from line 2: a stray quote"),
