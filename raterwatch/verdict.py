@@ -1,7 +1,6 @@
 """What needs attention, worst first. Alerts with one subject, or one cause, make one finding."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -24,15 +23,6 @@ _WARNINGS = {
     "rater_fast": "reading too fast",
     "rater_accuracy": "missing on seeded responses",
 }
-
-
-@dataclass(frozen=True)
-class Finding:
-    level: str  # act, look or fine
-    headline: str
-    detail: str = ""
-    step: str = ""
-    about: dict[str, str] = field(default_factory=dict)  # such as {"rater": "r042"}
 
 
 def findings(results: "Results") -> list[Finding]:
