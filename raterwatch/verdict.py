@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from raterwatch import wording
-from raterwatch.wording import Alert, count, explained, some
+from raterwatch.web.page import Finding
+from raterwatch.wording import Alert, count, explained, some, url
 from streams.monitor.events import DEFAULT
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def _shift(alert: Alert) -> Finding:
     where = "every item" if alert["item"] in (None, DEFAULT) else f"item {alert['item']}"
     about = {"item": alert["item"]} if alert["item"] else {}
     return Finding(
-        "act", f"The engine and the raters have moved apart on {where}", explained(alert), alert["step"], about
+        "act", f"The engine and the raters have moved apart on {where}", explained(alert), alert["step"], url(about)
     )
 
 
@@ -65,7 +66,7 @@ def _raters(alerts: pl.DataFrame) -> Iterator[Finding]:
     paged, warned = gravest.filter("pages"), gravest.filter(~col("pages"))
     for alert in paged.head(PAGED).iter_rows(named=True):
         headline = f"Rater {alert['rater']} is {wording.more(alert)} than their peers"
-        yield Finding("act", headline, explained(alert), alert["step"], {"rater": alert["rater"]})
+        yield Finding("act", headline, explained(alert), alert["step"], url({"rater": alert["rater"]}))
     if paged.height > PAGED:
         yield Finding(
             "act",
@@ -83,7 +84,7 @@ def _raters(alerts: pl.DataFrame) -> Iterator[Finding]:
             else f"{first['rater']}: {explained(first)}"
         )
         headline = f"{count(rows.height, 'rater')} {'is' if rows.height == 1 else 'are'} {_WARNINGS[str(name)]}"
-        yield Finding("look", headline, detail, first["step"], {"rater": first["rater"]})
+        yield Finding("look", headline, detail, first["step"], url({"rater": first["rater"]}))
     if (blameless := warned.filter(_SHARED)).height:
         yield Finding(
             "look",
@@ -108,7 +109,7 @@ def _groups(alerts: pl.DataFrame, results: "Results") -> Iterator[Finding]:
             " standardized."
         )
         about = {"dimension": str(dimension), "group": rows["group"][0]}
-        yield Finding("look", headline, detail, "Have experts read a sample from each.", about)
+        yield Finding("look", headline, detail, "Have experts read a sample from each.", url(about))
     if (rows := alerts.filter(slight)).height:
         detail = (
             f"{_listed(rows, 'group')} The standardized gap is under {limit:g}. An engine with a narrow spread"
@@ -132,7 +133,7 @@ def _items(alerts: pl.DataFrame) -> Iterator[Finding]:
             f"Humans and the engine differ on {count(len(names), 'item')}",
             detail,
             worst["step"],
-            {"item": names[0]},
+            url({"item": names[0]}),
         )
 
 
@@ -151,7 +152,7 @@ def _administrations(alerts: pl.DataFrame) -> Iterator[Finding]:
             f"Humans and the engine differ {where}",
             which + explained(worst),
             worst["step"],
-            {"administration": names[0]},
+            url({"administration": names[0]}),
         )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlencode
 
 import polars as pl
 
@@ -107,3 +108,11 @@ def count(number: int, noun: str) -> str:
 
 def some(names: list[str], most: int = 6) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def url(about: dict[str, str]) -> str:
+    """The console page of the most particular subject named."""
+    for keys in ("rater",), ("item",), ("dimension", "group"), ("administration",):
+        if about.get(keys[-1]):
+            return f"{keys[-1]}?{urlencode({key: about[key] for key in keys})}"
+    return ""

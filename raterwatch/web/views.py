@@ -1,7 +1,6 @@
 """The findings and tables that the report and the console share."""
 
-from dataclasses import dataclass
-from urllib.parse import urlencode
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -32,10 +31,8 @@ class Views:
     linked: bool = False  # whether each subject has a page of its own
 
     def findings(self) -> Html:
-        return page.findings(
-            page.Finding(found.level, found.headline, found.detail, found.step, url(found.about) if self.linked else "")
-            for found in verdict.findings(self.results)
-        )
+        found = verdict.findings(self.results)
+        return page.findings(found if self.linked else (replace(finding, link="") for finding in found))
 
     def headline(self) -> Html:
         counts, overall = self.results.counts, self.results.overall
@@ -148,14 +145,8 @@ class Views:
         """Each row links to the page of its subject, or of its column `about`."""
         keys = [key for key in SUBJECT[1:] if key in rows.columns and about in ("", key)]
         links = (
-            [url(row) for row in rows.head(page.MOST_ROWS).select(keys).iter_rows(named=True)] if self.linked else None
+            [wording.url(row) for row in rows.head(page.MOST_ROWS).select(keys).iter_rows(named=True)]
+            if self.linked
+            else None
         )
         return page.table(title, rows, columns, note, pl.lit(pl.Series(links)) if links else None)
-
-
-def url(about: dict[str, str]) -> str:
-    """The console page of the most particular subject named."""
-    for keys in ("rater",), ("item",), ("dimension", "group"), ("administration",):
-        if about.get(keys[-1]):
-            return f"{keys[-1]}?{urlencode({key: about[key] for key in keys})}"
-    return ""
