@@ -16,7 +16,13 @@ import aiokafka.errors
 from aiokafka import AIOKafkaProducer
 from aiokafka.conn import collect_hosts, create_conn
 from kafka import KafkaAdminClient
-from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.errors import (
+    KafkaConnectionError,
+    KafkaError,
+    NodeNotReadyError,
+    TopicAlreadyExistsError,
+    UnknownBrokerIdError,
+)
 
 from streams.errors import InputError, UnavailableError
 from streams.kafka.security import Security
@@ -62,6 +68,8 @@ class Cluster:
     def reaching(self) -> Iterator[None]:
         try:
             yield
+        except (KafkaConnectionError, NodeNotReadyError, UnknownBrokerIdError):
+            raise UnavailableError(f"Kafka at {self.servers}: the connection was lost") from None
         except (KafkaError, aiokafka.errors.KafkaError, TimeoutError) as error:
             raise UnavailableError(f"Kafka at {self.servers}: {error}") from None
 

@@ -7,14 +7,17 @@ import time
 import urllib.error
 import urllib.request
 from contextlib import closing, suppress
+from types import SimpleNamespace
 
 import redis
 from confluent_kafka import Producer
 from kafka import TopicPartition
 
 from streams.kafka import loop, progress
+from streams.kafka.batch import Work
 from streams.kafka.cluster import REJECTED, SCORES, Cluster
 from streams.kafka.scores import CountScores
+from streams.kafka.topic import Topic
 from streams.monitor.ledger import Ledger
 from streams.monitor.programme import Programme
 from streams.stats.scale import Scale
@@ -137,6 +140,27 @@ def test_a_worker_without_kafka_is_alive_and_not_ready_says_so_once_and_stops_on
     worker.terminate()
     assert worker.wait(10) == 0
     assert worker.log.read_text().count(f"Kafka at {absent}: nothing is listening; waiting for it") == 1
+
+
+def test_a_stop_waits_for_the_commit_under_way_even_past_its_grace(stack, namespace, monkeypatch):
+    monkeypatch.setattr(loop, "GRACE_SECONDS", 0)
+    (cluster := Cluster(stack.kafka, namespace)).create_topics(SCORES)
+    send(stack, namespace, EVENTS[:1])
+
+    async def run():
+        stop, running = asyncio.Event(), asyncio.get_running_loop()
+
+        def commit():
+            running.call_soon_threadsafe(stop.set)
+            time.sleep(0.5)
+            return True
+
+        job = SimpleNamespace(offsets=lambda topic: None, prepare=lambda batch: Work([], commit))
+        await loop.BatchLoop(cluster, SCORES, [], namespace, job).run(stop)
+
+    asyncio.run(run())
+    with closing(Topic(cluster, SCORES, namespace)) as topic:
+        assert topic.noted()[0] == 1
 
 
 def test_records_behind_an_open_transaction_are_lag_and_then_trouble(stack, namespace, monkeypatch):

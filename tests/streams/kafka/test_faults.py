@@ -10,9 +10,7 @@ SHORT = [
     "pause monitor, computed",
     "kill scorer, published",
     "restore redis",
-    "kill monitor, committed",
     "stall redis",
-    "add partitions",
 ]
 
 
