@@ -13,6 +13,7 @@ from streams.errors import InputError
 T = TypeVar("T")
 Record = TypeVar("Record", bytes, str)
 
+_CACHED = 4000  # records whose objects fit the processor's cache while each column is picked from them
 JSON_ERRORS = (msgspec.MsgspecError, UnicodeError, RecursionError)
 LARGEST_EVENT = 2**20  # bytes
 
@@ -41,22 +42,26 @@ def columns(records: Sequence[Record], keys: Sequence[str], nested: Sequence[str
         return decoder.decode(record)
 
     decode = decode_small if max(map(len, records), default=0) > LARGEST_EVENT else decoder.decode
-    objects, problem = decode_each(records, decode, decoder.decode(b"{}"))
-    table = {}
-    for i, key in enumerate(keys):
-        values = map(attrgetter(f"f{i}"), objects)
-        if key in nested:
-            table[key] = pl.Series([str(raw, "utf-8", "replace") if raw else "" for raw in values], dtype=pl.String)
-        else:
-            table[key] = as_text(list(values))
-    return pl.DataFrame(table), problem
+    pickers = [(key, attrgetter(f"f{i}"), _as_json if key in nested else as_text) for i, key in enumerate(keys)]
+    parts, problems = [], []
+    for start in range(0, max(len(records), 1), _CACHED):
+        objects, problem = decode_each(records[start : start + _CACHED], decode, decoder.decode(b"{}"))
+        parts.append(pl.DataFrame({key: convert(list(map(pick, objects))) for key, pick, convert in pickers}))
+        problems.append(problem)
+    return pl.concat(parts, rechunk=True), pl.concat(problems, rechunk=True)
+
+
+def _as_json(values: list[Any]) -> pl.Series:
+    return pl.Series([str(raw, "utf-8", "replace") if raw else "" for raw in values], dtype=pl.String)
 
 
 def as_text(values: list[str | float | None]) -> pl.Series:
     """The number 7.0 is the id 7, while the text "7.0" stays as it is."""
     text = pl.Series(values, dtype=pl.String, strict=False)
-    whole = [i for i in text.str.ends_with(".0").arg_true().to_list() if isinstance(values[i], float)]
-    return text.scatter(whole, text.gather(whole).str.strip_suffix(".0")) if whole else text
+    if not (dotted := text.str.ends_with(".0")).any():
+        return text
+    whole = [i for i in dotted.arg_true().to_list() if isinstance(values[i], float)]
+    return text.scatter(whole, text.gather(whole).str.strip_suffix(".0"))
 
 
 @cache
