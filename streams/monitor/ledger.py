@@ -40,10 +40,15 @@ class _Commit:
 
     writes: Writes
     newest: int
+    follows: bytes | None  # the head that it replaces
     head: bytes | None = None  # once committed
 
 
-Foreseen = tuple[_Commit, Intake]
+@dataclass(frozen=True)
+class Foreseen:
+    after: _Commit
+    intake: Intake
+    head: bytes | None  # as it stood once the store had been read
 
 
 class Ledger:
@@ -77,7 +82,8 @@ class Ledger:
             last = self._last
         if last is None or not self._alone or events.is_empty():
             return None
-        return last, intake.take(Ahead(self.store, last.writes), events, last.newest, self._interval, self.programme)
+        taken = intake.take(Ahead(self.store, last.writes), events, last.newest, self._interval, self.programme)
+        return Foreseen(last, taken, self.store.head())
 
     def add(
         self,
@@ -120,11 +126,16 @@ class Ledger:
     ) -> tuple[_Commit, Intake]:
         with self._taking:
             self._alone = stored is not None and self._last is not None and self._last.head == stored
-            if foreseen and self._alone and foreseen[0] is self._last:
-                taken = foreseen[1]
+            if (
+                foreseen
+                and self._alone
+                and foreseen.after is self._last
+                and foreseen.head in (self._last.follows, stored)
+            ):
+                taken = foreseen.intake
             else:
                 taken = intake.take(self.store, events, head.newest, self._interval, self.programme)
-            self._last = _Commit(taken.writes, taken.timeline.newest)
+            self._last = _Commit(taken.writes, taken.timeline.newest, stored)
             return self._last, taken
 
     def _count(self, taken: Intake, head: Head, writes: Writes) -> Head:
