@@ -81,7 +81,8 @@ def _terms(reads: pl.DataFrame, programme: Programme) -> Iterator[tuple[int, Flo
     if timed.any():
         terms |= {"timed": timed, "pace": np.log(np.where(timed, seconds.clip(_SHORTEST), 1))}
     if checked.any():
-        terms |= {"checked": checked, "error": np.where(checked, np.abs(miss), 0)}
+        error, span = np.where(checked, np.abs(miss), 0), reads.select((high - low) / UNIT).to_series().to_numpy()
+        terms |= {"checked": checked, "error": error, "stretched_error": error / span * _SPAN}
     return ((HABIT_SUMS.index(name), exact(term * sign)) for name, term in terms.items())
 
 
@@ -90,7 +91,8 @@ def _figures(sums: pl.DataFrame) -> pl.DataFrame:
 
     `noise_ratio` is of the SD of human minus engine. `spread_ratio` is of the human SD over the engine SD
     on the same responses, so a run of similar responses does not lower it. `pace_ratio` is of the
-    geometric mean of reading times. `seeded_error` is the mean distance from the experts, in points.
+    geometric mean of reading times. `seeded_error` is the mean distance from the experts, in points, and
+    `seeded_share` is the same with each miss as a share of its own item's range.
     """
     n, timed = col("paired"), col("timed")
 
@@ -113,6 +115,7 @@ def _figures(sums: pl.DataFrame) -> pl.DataFrame:
             seconds=pl.when(timed > 0).then(pace),
             pace_ratio=pl.when((timed > 0) & (col("peers_timed") > 0)).then(pace / usual_pace),
             seeded_error=ratio(col("error"), col("checked")),
+            seeded_share=ratio(col("stretched_error"), col("checked") * _SPAN).round(6),  # the sums are no finer
         )
         .collect(engine="in-memory")
     )

@@ -64,6 +64,8 @@ class Drift(Section, frozen=True):
     peer_reads: Annotated[int, Meta(ge=3)] = 50  # and their reads
     window: Annotated[int, Meta(ge=3, le=10_000)] = 300  # the latest reads of an item that say what peers give
     turn: Annotated[int, Meta(ge=1, le=100)] = 2  # reads by others before a rater speaks for peers again
+    bundle: Annotated[int, Meta(ge=1)] = 25  # the most reads in a row by one rater that count as one bundle
+    bundle_limit: Positive = 4.5  # the most evidence that one bundle gives: two are not enough for a page
     candidates: Annotated[int, Meta(ge=1, le=1000)] = 64  # a return to one of a rater's latest is no new step
 
     def __post_init__(self) -> None:
@@ -79,6 +81,7 @@ class EngineShift(Section, frozen=True):
     share_of_bias: Positive = 0.9  # nor does a shift under this share of `thresholds.bias`
     limit: Positive = 15.0  # the evidence needed in each half of the items
     item_limit: Positive = 40.0  # and on one item
+    bundle_limit: Positive = 4.5  # the most evidence from one rater's reads in a row: too little for a pause
     pause: Positive = 5.0  # the evidence of a change at which raters' tests wait for the outcome
     clip: Positive = 2.5  # SDs that one read can count for
 
@@ -90,7 +93,7 @@ class Habits(Section, frozen=True):
     spread_ratio: Positive = 0.7  # rater_central, at or below
     pace_ratio: Positive = 0.4  # rater_fast, at or below
     reads: Count = 50  # these three need at least this, of the rater and of the others
-    seeded_error: Positive = 0.2  # rater_accuracy, at or above: the mean miss, as a share of the scale's range
+    seeded_error: Positive = 0.2  # rater_accuracy, at or above: the mean miss, as a share of each item's range
     seeded_reads: Count = 15
     every: Annotated[int, Meta(ge=1)] = 10  # a rater's reads between judgements, for the alert history
 

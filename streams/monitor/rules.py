@@ -7,7 +7,6 @@ from streams.monitor.figures import ADMINISTRATION, ITEM
 from streams.monitor.programme import Programme
 from streams.monitor.state import SUBJECT
 from streams.monitor.tallies import ENGINE, H2
-from streams.stats.scale import Scale
 
 SEQUENTIAL = ("rater_drift", "engine_shift")
 RULES = (
@@ -50,10 +49,10 @@ def sequential(rule: str, alarms: pl.DataFrame, by: str) -> pl.DataFrame:
 
 
 def habits(rows: pl.DataFrame, programme: Programme) -> pl.DataFrame:
-    limits, scale = programme.habits, programme.scale or Scale(0, 1)  # only an empty store has none
+    limits = programme.habits
     paired, timed = (pl.min_horizontal(name, f"peers_{name}") >= limits.reads for name in ("paired", "timed"))
     noise, spread, pace, error = map(col, ("noise_ratio", "spread_ratio", "pace_ratio", "seeded_error"))
-    misses = _round(error / (scale.high - scale.low)) >= limits.seeded_error
+    misses = col("seeded_share") >= limits.seeded_error
     return pl.concat(
         _verdicts(rule, rows, ["rater"], value, fires, n)
         for rule, value, fires, n in (

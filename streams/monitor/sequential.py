@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from streams.monitor import rules, shifts, state
-from streams.monitor.evidence import Evidence, Memories, turns
+from streams.monitor.evidence import Evidence, Memories, Subjects, turns
 from streams.monitor.programme import Programme
 from streams.stats import drift
 from streams.stats.lanes import Floats, Indices, Lanes, by_lane
-from streams.stats.peers import Window
+from streams.stats.peers import Window, speakers
 from streams.store.interface import Store, Writes
 
 
@@ -47,9 +47,11 @@ def _against_engine(evidence: Evidence, memories: Memories, programme: Programme
     order = by_lane(evidence.pools.code)
     order = order[~evidence.precedes(settled)[order]]
     lanes = Lanes(evidence.pools.code[order], pools)
-    window = Window(lanes, evidence.rater[order], evidence.diff[order], evidence.machine[order])
+    rater = evidence.rater[order]
+    speaks = speakers(lanes, rater, settings.bundle)
+    window = Window(lanes, rater, evidence.diff[order], evidence.machine[order], speaks)
     pooled = window.raters > settings.peers
-    moved, doubted, verdicts = shifts.judge(evidence, order, lanes, window.speaks, pooled, engines, memories, programme)
+    moved, doubted, verdicts = shifts.judge(evidence, order, lanes, speaks, pooled, engines, memories, programme)
 
     # What peers gave before the engine moved is no guide to what they give now.
     gap, sd, others = window.residuals(anew=moved != lanes.previous("moved", moved))
@@ -87,12 +89,24 @@ def _against_peers(evidence: Evidence, gaps: Gaps, memories: Memories, programme
         for name, term in terms.items()
     )
     time = runs.previous("time", evidence.time[rows[opens]])
+    bundle = runs.previous("open_bundle", _bundles(evidence, memories, settings.bundle)[rows[opens]])
     taken = (reads > 0) & (runs.previous("returns", returns) == 0)
     lanes, rows, reads = runs.only(taken), rows[opens][taken], reads[taken]
     steps = drift.Steps(z[taken] / reads, allowance[taken] / reads, gap[taken], reads, time[taken])
     variance = drift.variance(lanes, steps, settings.correlation, settings.variance_prior)
+    cut = drift.bundled(lanes, steps, bundle[taken], settings.bundle_limit, variance)
     alarm = drift.rater(
-        lanes, steps, variance, tolerance[taken] / reads, settings.limit, settings.sigmas, settings.gap_prior
+        lanes, steps, cut, variance, tolerance[taken] / reads, settings.limit, settings.sigmas, settings.gap_prior
     )
     changed = turns(lanes, alarm.sign, evidence.moment[rows])
     return rules.sequential("rater_drift", *evidence.told(alarm, rows, lanes, changed, "rater"))
+
+
+def _bundles(evidence: Evidence, memories: Memories, size: int) -> Floats:
+    """Number the runs of reads by one rater. A long run is several, so that a rater who works alone can be paged."""
+    stream = Subjects([""], np.zeros_like(evidence.raters.code))
+    lanes = Lanes(stream.code, memories.open("bundles", stream))
+    opens = evidence.rater != lanes.previous("rater", evidence.rater)
+    runs, at = lanes.runs(opens)
+    opens[at] = (runs.total("place", np.ones(len(at)), opens[at]) - 1) % size == 0
+    return lanes.total("count", opens)

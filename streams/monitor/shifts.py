@@ -1,5 +1,7 @@
 """`engine_shift`: raters as a whole have moved against an engine, compared with its first reads on each item."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -37,6 +39,7 @@ def judge(
     covered, doubted = np.empty_like(half), np.empty_like(speaks)
     covered[back], doubted[back] = everywhere.sign, everywhere.wavers(settings.limit, settings.pause)
     # An item waits to see whether the rest follow, so that one cause is one alert.
+    steps = replace(steps, z=drift.bundled(pools, steps, evidence.rater[rows], settings.bundle_limit))
     alone = drift.shift(pools, steps, settings.item_limit, muted=covered != 0, held=doubted)
 
     whole = Subjects([""], np.zeros_like(evidence.items.code))
@@ -99,7 +102,10 @@ def _all_items(
         taken = own.copy()
         taken[lanes.first] = True  # as an empty step, so that every row has a state to go by
         at = np.flatnonzero(taken)
-        alarm = drift.shift(Lanes(lanes.lane[at], memory), steps[at].only(own[at]), settings.limit)
+        cut, real = steps[at].only(own[at]), np.flatnonzero(own[at])
+        rater = evidence.rater[rows[own]]
+        cut.z[real] = drift.bundled(Lanes(lanes.lane[own], memory), cut[real], rater, settings.bundle_limit)
+        alarm = drift.shift(Lanes(lanes.lane[at], memory), cut, settings.limit)
         alarms.append(alarm[np.cumsum(taken) - 1])
     return drift.both(*alarms)
 

@@ -8,13 +8,13 @@ from streams.errors import StateError
 from streams.monitor.events import READ, RESPONSE
 from streams.monitor.programme import Programme
 from streams.monitor.tallies import CANDIDATE, SCOPE, SUMS
-from streams.stats.drift import RATER_MEMORY, SHIFT_MEMORY
+from streams.stats.drift import BUNDLE_MEMORY, RATER_MEMORY, SHIFT_MEMORY
 from streams.store.table import Columns, Table
 
 FORMAT = 1
 SUBJECT = ("rule", "rater", "administration", "item", "dimension", "group")
 RATER_SUMS = ("reads", "coded", "n", "diff", "seeded_n", "seeded_exact", "seeded_diff")
-HABIT_SUMS = ("reads", "paired", "x", "y", "xx", "yy", "xy", "timed", "pace", "checked", "error")
+HABIT_SUMS = ("reads", "paired", "x", "y", "xx", "yy", "xy", "timed", "pace", "checked", "error", "stretched_error")
 LINE_SUMS = ("n", "m", "d", "mm", "md")
 
 
@@ -92,19 +92,27 @@ def layouts(programme: Programme) -> dict[str, np.dtype[np.void]]:
 
     return {
         "drifts": record(
-            *RATER_MEMORY, *turns, *step, "candidate", "time", "returns", candidates=("<i4", drift.candidates)
+            *RATER_MEMORY,
+            *BUNDLE_MEMORY,
+            *turns,
+            *step,
+            *("candidate", "time", "returns", "open_bundle"),
+            candidates=("<i4", drift.candidates),
         ),
         "pools": record(
             *SHIFT_MEMORY,
+            *BUNDLE_MEMORY,
             *turns,
-            *("half", "count", "d", "m", "dd", "mm", "md", "spoken", "moved"),
+            *("half", "count", "d", "m", "dd", "mm", "md", "spoken", "moved", "rater", "place", "rested"),
             last_raters=("<i4", drift.turn),
+            last_runs=("<i4", 2 * drift.turn),
             raters=("<i4", drift.window),
             diffs=("<f4", drift.window),
             machines=("<f4", drift.window),
         ),
+        "bundles": record("rater", "place", "count"),
         "engines": record(*turns, "items"),
-        **dict.fromkeys(("half-1", "half-2"), record(*SHIFT_MEMORY, "candidate")),
+        **dict.fromkeys(("half-1", "half-2"), record(*SHIFT_MEMORY, *BUNDLE_MEMORY, "candidate")),
         **dict.fromkeys(("shifts-all", "shifts-item"), record("sign", "quiet")),
     }
 

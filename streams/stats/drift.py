@@ -20,6 +20,7 @@ def _sided(*names: str) -> tuple[str, ...]:
 # What each test keeps in its lanes' memory.
 _CLIMB = ("height", "was", "firing", "fired", "gap", "reads", "onset")
 SHIFT_MEMORY = _sided(*_CLIMB, "lingers")
+BUNDLE_MEMORY = ("bundle", *_sided("bundle"))
 RATER_MEMORY = ("step", "steps", "jumps", *_sided(*_CLIMB, "own", "own_steps", "change", "excess", "climbed"))
 
 
@@ -57,6 +58,21 @@ class Alarm:
         return Alarm(*(values[rows] for values in vars(self).values()))
 
 
+def bundled(lanes: Lanes, steps: Steps, bundle: Floats, most: float, variance: Floats | float = 1.0) -> Floats:
+    """Each z, cut so that consecutive steps of one `bundle` raise a CUSUM by no more than `most`.
+
+    While one rater reads alone, their drift and a shift of the engine look the same. So neither test may
+    settle until others have read.
+    """
+    opens = bundle != lanes.previous("bundle", bundle)
+    runs, at = lanes.runs(opens)
+    z, opens, variance = steps.z.copy(), opens[at], np.broadcast_to(variance, len(bundle))[at]
+    for side, sign in SIDES.items():
+        surplus = runs.overflow(f"{side}_bundle", (sign * steps.z[at] - steps.allowance[at]) / variance, opens, most)
+        z[at] -= sign * surplus * variance * ~opens  # a first step is never cut, as it may stand alone
+    return z
+
+
 def shift(lanes: Lanes, steps: Steps, cap: float, muted: Flags | bool = False, held: Flags | bool = False) -> Alarm:
     """S = clip(S + ±z - allowance, 0, cap). A `muted` step sends it to zero, and a `held` one raises nothing.
 
@@ -85,12 +101,19 @@ def variance(lanes: Lanes, steps: Steps, correlation: float, prior: float) -> Fl
 
 
 def rater(
-    lanes: Lanes, steps: Steps, variance: Floats, tolerance: Floats, cap: float, sigmas: float, prior: float
+    lanes: Lanes,
+    steps: Steps,
+    cut: Floats,
+    variance: Floats,
+    tolerance: Floats,
+    cap: float,
+    sigmas: float,
+    prior: float,
 ) -> Alarm:
-    """S = clip(S + (±z - allowance) / variance, 0, cap).
+    """S = clip(S + (±cut - allowance) / variance, 0, cap), where `cut` is z as `bundled` leaves it.
 
     At the ceiling the rater is apart from peers, which a small steady gap also brings about in the end.
-    So the alarm needs one thing more. Either they have *changed*: the same sum, less their own usual
+    So the alarm needs one thing more. Either they have *changed*: the same sum of z, less their own usual
     gap on that side, is at its ceiling too. Or they are *far*: the mean z of the climb exceeds
     `tolerance` by `sigmas` standard errors. The usual gap starts as `prior` steps with none.
     """
@@ -98,7 +121,7 @@ def rater(
     alarms = []
     for side, sign in SIDES.items():
         z = sign * steps.z
-        height = lanes.cusum(f"{side}_height", (z - steps.allowance) / variance, cap)
+        height = lanes.cusum(f"{side}_height", (sign * cut - steps.allowance) / variance, cap)
         was = lanes.previous(f"{side}_was", height)
         calm = was < cap / 2  # or a drift would teach the test that it is usual
         usual = lanes.earlier(f"{side}_own", z * calm) / (lanes.earlier(f"{side}_own_steps", calm) + prior)

@@ -11,6 +11,7 @@ Indices = NDArray[np.intp]
 Memory = Mapping[str, Floats] | NDArray[np.void]  # named arrays, with a row for each series
 
 _GRID = 2.0**16
+_SHALLOW = 8  # up to this depth, a pass for each place back is far quicker than a window for each row
 
 
 def exact(values: ArrayLike) -> Floats:
@@ -45,6 +46,13 @@ class Lanes:
 
     def only(self, rows: Flags) -> "Lanes":
         return Lanes(self.lane[rows], self.memory)
+
+    def runs(self, opens: Flags) -> tuple["Lanes", Indices]:
+        """Without the runs of one row, for speed; and the rows kept. A lane's last run stays, as it may yet go on."""
+        kept = ~(opens & np.roll(opens, -1))
+        kept[self.last] = True
+        at = np.flatnonzero(kept)
+        return Lanes(self.lane[at], self.memory), at
 
     def stored(self, name: str) -> Floats:
         """What each row's lane holds now."""
@@ -90,6 +98,14 @@ class Lanes:
             heights[rows] = _bounded(terms[rows], np.diff(self.lane[rows], prepend=-1) != 0, cap)
         return self._keep(name, heights)
 
+    def overflow(self, name: str, steps: ArrayLike, anew: Flags, cap: float) -> Floats:
+        """What the ceiling cuts off each step of a `cusum` that begins again at each row of `anew`."""
+        terms, carried, starts = exact(steps), self.memory[name][self._own] * ~anew[self.first], anew.copy()
+        starts[self.first] = True
+        terms[self.first] += carried
+        heights = self._keep(name, _bounded(terms, starts, cap))
+        return np.maximum(np.roll(heights, 1) * ~starts + terms - cap, 0)
+
     def recall(self, names: Mapping[str, Floats], kept: Flags) -> tuple[list[Floats], Indices]:
         """For each name, the values of the `kept` rows, each lane's behind the latest that it remembers.
 
@@ -112,6 +128,11 @@ class Lanes:
         if not len(values):
             return np.zeros(0, bool)
         (line,), places = self.recall({name: values}, np.ones(len(values), bool))
+        if depth <= _SHALLOW:
+            found = np.zeros(len(line), bool)
+            for back in range(1, depth + 1):
+                found[back:] |= line[back:] == line[:-back]
+            return found[places]
         recent = np.lib.stride_tricks.sliding_window_view(line, depth)[places - depth]
         return np.asarray((recent == line[places, None]).any(axis=1))
 

@@ -22,18 +22,33 @@ def fit(
     return slope, np.sqrt(np.maximum(dd - slope * md, 0) / (n - 2))
 
 
+def speakers(lanes: Lanes, rater: Floats, bundle: int) -> Flags:
+    """A read speaks for the pool unless its rater gave one of the last few, so that no busy rater becomes the norm.
+
+    Where raters work in bundles, that would leave one read of each. So the first `bundle` reads of a run all
+    speak, if their rater gave none of the last few runs. A busy rater has seldom rested so long.
+    """
+    opens = rater != lanes.previous("rater", rater)
+    rested = opens.copy()
+    rested[opens] = ~lanes.only(opens).seen("last_runs", rater[opens])
+    speaks = ~lanes.seen("last_raters", rater)
+    runs, at = lanes.runs(opens)
+    early = runs.total("place", np.ones(len(at)), opens[at]) <= bundle
+    speaks[at] |= early & (runs.hold("rested", rested[at], opens[at]) > 0)
+    return speaks
+
+
 class Window:
     """For each read, the latest earlier reads of its lane that speak for the pool. A lane is an engine on an item.
 
-    A read speaks unless its rater also gave one of the last few, so that no busy rater becomes the norm.
     `rater` is a whole number above zero, and `diff` the human's score minus `machine`.
     """
 
-    def __init__(self, lanes: Lanes, rater: Floats, diff: Floats, machine: Floats) -> None:
-        self.speaks: Flags = ~lanes.seen("last_raters", rater)
+    def __init__(self, lanes: Lanes, rater: Floats, diff: Floats, machine: Floats, speaks: Flags) -> None:
+        self._speaks = speaks
         self._lanes, self._size = lanes, lanes.memory["raters"].shape[1]
         self._diff, self._machine = diff, machine
-        lines, self._stop = lanes.recall({"raters": rater, "diffs": diff, "machines": machine}, self.speaks)
+        lines, self._stop = lanes.recall({"raters": rater, "diffs": diff, "machines": machine}, self._speaks)
         raters, self._diffs, self._machines = (line.astype(np.float64) for line in lines)
 
         # Sorted by rater and then place, a rater's own reads in any window are one slice.
@@ -57,7 +72,7 @@ class Window:
         out the rater's own reads. Reads before the latest row of `anew` are forgotten. Without peers'
         reads, the gap means nothing.
         """
-        spoken = self._lanes.total("spoken", self.speaks, anew) - self.speaks
+        spoken = self._lanes.total("spoken", self._speaks, anew) - self._speaks
         n = np.minimum(spoken, self._size)
         start = self._stop - n.astype(np.intp)
         own_start = self._find(start)

@@ -49,6 +49,18 @@ def drifter(end=NEVER, reads=200):
     return Panel(1, raters=30, reads=reads, gaps={7: (0.6, 100, end)}).frame()
 
 
+def in_bundles(reads, size=20):
+    """The same reads, with each rater's handed in `size` at a time."""
+    reads = reads.sort(col("time").max().over("rater", col("number") // size), "number")
+    return reads.with_columns(time=second(pl.int_range(pl.len(), dtype=pl.Int64)))
+
+
+def scored_late(reads, after):
+    """Events in which the engine scores each response `after` the last human has finished."""
+    engine = events(reads.with_columns(time=col("time").max() + SECOND + after)).filter(role=0)
+    return pl.concat([events(reads).filter(role=1), engine])
+
+
 def time_of(reads, rater, number):
     return reads.filter(rater=rater, number=number)["time"].item()
 
@@ -117,6 +129,40 @@ def test_one_busy_drifter_is_not_the_engine_and_accuses_no_peer():
     reads = Panel(8, 20, 400, gaps=dict.fromkeys(range(10), (0.7, 200, NEVER))).frame()
     reads = reads.with_columns(col("rater").replace([f"r{who}" for who in range(10)], "busy"))
     assert {page[:2] for page in named(run(events(reads)))} == {("rater_drift", "busy")}
+
+
+@pytest.mark.parametrize(("seed", "pool", "items"), [(0, 20, 3), (1, 20, 3), (2, 20, 1), (3, 200, 3)])
+def test_an_engine_shift_under_raters_who_work_in_bundles_pages_no_rater(seed, pool, items):
+    reads = shifted(in_bundles(Panel(seed, pool, 8000 // pool, items).frame()), 0.4, 4400)
+    assert named(run(events(reads))) == [("engine_shift", "", "" if items > 1 else "0", "harsh", True)]
+
+
+@pytest.mark.parametrize(("gap", "items", "size"), [(0.6, 3, 20), (1.2, 3, 20), (0.6, 1, 20), (1.2, 30, 100)])
+def test_a_drifter_who_works_in_bundles_is_not_the_engine(gap, items, size):
+    reads = in_bundles(Panel(14, 20, 400, items, gaps={7: (gap, 200, NEVER)}).frame(), size)
+    assert named(run(events(reads))) == [("rater_drift", "r7", "", "lenient", True)]
+
+
+def test_a_drifter_left_to_work_alone_is_paged():
+    reads = drifter()
+    alone = reads.with_columns(col("time") + 10_000 * SECOND * ((col("rater") == "r7") & (col("number") >= 100)))
+    assert named(run(events(alone))) == [("rater_drift", "r7", "", "lenient", True)]
+
+
+@pytest.mark.parametrize("size", [397, 3001])
+def test_a_batch_may_end_within_a_bundle(size):
+    stream = events(shifted(in_bundles(Panel(15, 20, 300, 3, gaps={3: (-0.8, 60, NEVER)}).frame(), 30), 0.5, 4000))
+    whole = pages(run(stream))
+    assert set(whole["rule"]) == set(rules.SEQUENTIAL)
+    assert_frame_equal(pages(run(*stream.iter_slices(size))), whole, check_exact=True)
+
+
+@pytest.mark.parametrize("after", [pl.lit(0), col("time") - START], ids=["one stamp", "the humans' order"])
+def test_a_late_engine_batch_finds_what_a_prompt_engine_does(after):
+    reads, shown = shifted(drifter(), 0.4, 2000), ["rule", "rater", "direction", "value", "n", "onset"]
+    late = pages(run(scored_late(reads, after).sample(fraction=1, shuffle=True, seed=0)))
+    assert_frame_equal(late.select(shown), pages(run(events(reads))).select(shown), check_row_order=False)
+    assert late.height == 2 and late["raised"].min() > reads["time"].max()
 
 
 def test_repeats_corrections_and_a_second_engine_are_no_new_evidence():
@@ -199,6 +245,15 @@ def test_missing_seeded_responses_is_a_warning():
     assert taken.alerts.filter(col("cleared").is_null()).select("rule", "rater", "value", "n").rows() == [
         ("rater_accuracy", "r1", pytest.approx(0.6), 15)
     ]
+
+
+@pytest.mark.parametrize(("miss", "fires"), [(1, False), (19, False), (20, True)])
+def test_a_seeded_miss_is_a_share_of_its_own_items_scale(miss, fires):
+    reads = Panel(11, 1, 15, items=1).frame().with_columns(score=60 + miss)
+    experts = events(reads.with_columns(score=60)).filter(role=1)
+    experts = experts.with_columns(role=pl.lit(102, pl.Int8), rater=pl.lit(""))
+    taken = run(experts, events(reads).filter(role=1), items={"0": {"scale": "0-100"}})
+    assert taken.alerts.select("rule", "value").rows() == [("rater_accuracy", miss)] * fires
 
 
 def test_gaps_and_habits_match_numpy_in_any_order():

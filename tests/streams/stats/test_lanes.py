@@ -1,9 +1,11 @@
+from itertools import groupby
+
 import numpy as np
 import polars as pl
 import pytest
 
 from streams.stats.lanes import Lanes, by_lane
-from streams.stats.peers import Window
+from streams.stats.peers import Window, speakers
 
 
 def in_batches(lane, size, step):
@@ -37,16 +39,31 @@ def test_cusums_of_interleaved_series_match_a_plain_loop(size, cap):
 
 
 @pytest.mark.parametrize("size", [1, 13, 400])
+def test_overflow_matches_a_plain_loop(size):
+    rng = np.random.default_rng(size)
+    lane, steps, anew = rng.integers(3, size=400), rng.integers(-8, 12, 400) / 4, rng.random(400) < 0.2
+    heights, expected, memory = [0] * 3, [], {"s": np.zeros(3)}
+    for own, step, again in zip(lane, steps, anew, strict=True):
+        reached = max(0, step + (0 if again else heights[own]))
+        heights[own] = min(reached, 2)
+        expected.append(reached - heights[own])
+    found = in_batches(lane, size, lambda own, rows: Lanes(own, memory).overflow("s", steps[rows], anew[rows], 2))
+    assert found.tolist() == expected
+
+
+@pytest.mark.parametrize("size", [1, 13, 400])
 def test_peers_window_matches_a_plain_loop(size):
     rng = np.random.default_rng(size)
-    lane, rater = rng.integers(2, size=400), rng.integers(1, 9, 400).astype(float)
+    lane, rater = rng.integers(2, size=400), np.repeat(rng.integers(1, 9, 400), rng.choice([1, 1, 9], 400))[:400] * 1.0
     machine = rng.integers(0, 24, 400) / 8
     diff, anew = machine / 4 + rng.integers(-8, 8, 400) / 8, rng.random(400) < 0.02
     memory = {name: np.zeros((2, 30)) for name in ("raters", "diffs", "machines")}
-    memory |= {"last_raters": np.zeros((2, 2)), "spoken": np.zeros(2)}
+    memory |= {"last_raters": np.zeros((2, 2)), "last_runs": np.zeros((2, 4))}
+    memory |= {name: np.zeros(2) for name in ("spoken", "rater", "place", "rested")}
 
     def step(own, rows):
-        window = Window(Lanes(own, memory), rater[rows], diff[rows], machine[rows])
+        lanes = Lanes(own, memory)
+        window = Window(lanes, rater[rows], diff[rows], machine[rows], speakers(lanes, rater[rows], 3))
         return np.column_stack([window.raters, *window.residuals(anew[rows])])
 
     found, checked = in_batches(lane, size, step), 0
@@ -65,7 +82,8 @@ def test_peers_window_matches_a_plain_loop(size):
             line = np.polyval(np.polyfit(machine[window], diff[window], 1), machine[window])
             assert found[i, 2] == pytest.approx((diff[window] - line).std(ddof=2), rel=0.05)
             checked += 1
-        if rater[i] not in reads[own][-2:]:
+        runs = [(who, len(list(run))) for who, run in groupby([*reads[own], rater[i]])]
+        if rater[i] not in reads[own][-2:] or (runs[-1][1] <= 3 and rater[i] not in dict(runs[-5:-1])):
             spoken[own].append(i)
         reads[own].append(rater[i])
     assert checked > 150
