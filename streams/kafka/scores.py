@@ -57,4 +57,4 @@ class CountScores:
         parsed = events.check_scale(events.parse(text, time.time_ns() // 1000, produced), self._ledger.programme)
         usable = parsed.filter(pl.col("problem").is_null())
         letters = batch.dead_letters(parsed["problem"])
-        return Work(letters, partial(self._ledger.add, usable, len(letters), batch.spans, self._ledger.foresee(usable)))
+        return Work(letters, partial(self._ledger.add, usable, len(letters), batch.spans))

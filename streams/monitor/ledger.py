@@ -1,58 +1,26 @@
 """The write side: one batch of events becomes one commit."""
 
-import threading
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 
 import msgspec
 import polars as pl
 from msgspec.structs import replace
 
-from streams.monitor import (
-    episodes,
-    figures,
-    habits,
-    intake,
-    pairing,
-    peers,
-    raters,
-    rules,
-    sequential,
-    tallies,
-    window,
-)
-from streams.monitor.events import HOUR
-from streams.monitor.intake import Ahead, Intake
+from streams.monitor import episodes, figures, habits, pairing, peers, raters, rules, sequential, tallies, window
+from streams.monitor.events import HOUR, RESPONSE, SCHEMA
 from streams.monitor.programme import Programme
 from streams.monitor.runs import ends, starts
-from streams.monitor.state import CANDIDATES, SCOPES, Head, read_head
+from streams.monitor.state import CANDIDATES, EVENTS, SCOPES, Head, read_head
 from streams.monitor.tallies import ALL, CANDIDATE, SCOPE, STEP_SUMS
 from streams.store.interface import ConflictError, Store, Writes
 
 col = pl.col
 
 
-@dataclass(eq=False)
-class _Commit:
-    """What the next batch needs to know of this one, if it is to be taken in ahead."""
-
-    writes: Writes
-    newest: int
-    follows: bytes | None  # the head that it replaces
-    head: bytes | None = None  # once committed
-
-
-@dataclass(frozen=True)
-class Foreseen:
-    after: _Commit
-    intake: Intake
-    head: bytes | None  # as it stood once the store had been read
-
-
 class Ledger:
-    """Keeps a programme's state in a store, so any number can share one.
+    """Keeps a programme's state in a store, and nothing in itself, so any number can share one.
 
     Without `timed`, an event's time is its row number, and there is no rolling window.
     """
@@ -61,9 +29,6 @@ class Ledger:
         self.store, self.programme, self.timed = store, programme.alone(), timed
         self._interval = programme.interval_minutes * HOUR // 60 if timed else programme.interval_rows
         programme.scale_of("")  # without a scale, fail now and not at the first event
-        self._last: _Commit | None = None
-        self._alone = False  # whether the last commit followed our own
-        self._taking = threading.Lock()
 
     def head(self) -> Head:
         return read_head(self.store.head(), self.programme)
@@ -76,22 +41,7 @@ class Ledger:
                 head = replace(head, programme=self.programme, topic=topic, offsets=first | head.offsets)
                 self.store.commit(stored, msgspec.json.encode(head), Writes())
 
-    def foresee(self, events: pl.DataFrame) -> Foreseen | None:
-        """Take in the next batch while the last is being counted. `add` uses this if nothing comes between them."""
-        with self._taking:
-            last = self._last
-        if last is None or not self._alone or events.is_empty():
-            return None
-        taken = intake.take(Ahead(self.store, last.writes), events, last.newest, self._interval, self.programme)
-        return Foreseen(last, taken, self.store.head())
-
-    def add(
-        self,
-        events: pl.DataFrame,
-        rejected: int = 0,
-        spans: Mapping[int, range] | None = None,
-        foreseen: Foreseen | None = None,
-    ) -> bool:
+    def add(self, events: pl.DataFrame, rejected: int = 0, spans: Mapping[int, range] | None = None) -> bool:
         """Count usable events, and a number of rejected ones.
 
         `spans` are the offsets that they came from in each partition. If one does not start at the
@@ -105,56 +55,47 @@ class Ledger:
                 head = read_head(stored, self.programme)
                 if any(head.offsets.get(partition, 0) != span.start for partition, span in spans.items()):
                     return False
-                writes, commit = Writes(), None
-                if not events.is_empty():
-                    commit, taken = self._take(events, stored, head, foreseen)
-                    head = self._count(taken, head, writes)
+                writes = Writes()
                 head = replace(
-                    head,
+                    head if events.is_empty() else self._count(events, head, writes),
                     programme=self.programme,
                     events=head.events + events.height + rejected,
                     rejected=head.rejected + rejected,
                     offsets=head.offsets | {partition: span.stop for partition, span in spans.items()},
                 )
-                self.store.commit(stored, written := msgspec.json.encode(head), writes)
-                if commit:
-                    commit.head = written
+                self.store.commit(stored, msgspec.json.encode(head), writes)
                 return True
 
-    def _take(
-        self, events: pl.DataFrame, stored: bytes | None, head: Head, foreseen: Foreseen | None
-    ) -> tuple[_Commit, Intake]:
-        with self._taking:
-            self._alone = stored is not None and self._last is not None and self._last.head == stored
-            if (
-                foreseen
-                and self._alone
-                and foreseen.after is self._last
-                and foreseen.head in (self._last.follows, stored)
-            ):
-                taken = foreseen.intake
-            else:
-                taken = intake.take(self.store, events, head.newest, self._interval, self.programme)
-            self._last = _Commit(taken.writes, taken.timeline.newest, stored)
-            return self._last, taken
+    def _count(self, events: pl.DataFrame, head: Head, writes: Writes) -> Head:
+        store, programme = self.store, self.programme
+        oldest, newest = events.select(oldest=col("time").min(), newest=col("time").max()).row(0)
+        before = oldest if head.newest is None else head.newest
+        newest = max(newest, before)
+        # The history does not run backwards: a late event takes effect at the newest moment so far.
+        moment = col("moment").clip(lower_bound=before)
+        interval = (moment - 1) // self._interval + 1
 
-    def _count(self, taken: Intake, head: Head, writes: Writes) -> Head:
-        timeline = taken.timeline
-        writes.puts.update(taken.writes.puts)
-        # The two halves write different tables. Side by side, one computes while the other waits for the store.
+        order = pl.concat_str("response", "item", "administration", separator=raters.PLACE_SEPARATOR)
+        events = events.select(*SCHEMA).with_columns(id=order.rank("dense"))
+        stored = EVENTS.read(store, events.select("id", *RESPONSE).unique("id"))
+        merged, duplicates = pairing.merge(stored, events)
+
+        # These write different tables. Side by side, one computes while another waits for the store.
         with ThreadPoolExecutor(1) as aside:
-            rater_verdicts = aside.submit(self._count_reads, taken.versions.reads, writes)
-            responses = pairing.signed(taken.versions.responses.select("moment", "until", "time", *tallies.INPUTS))
-            responses = responses.with_columns(interval=timeline.interval(timeline.moment))
+            kept = aside.submit(EVENTS.write, writes, merged.filter(~col("spare")))
+            versions = pairing.resolve(merged, interval, programme)
+            rater_verdicts = aside.submit(self._count_reads, versions.reads, writes)
+            responses = pairing.signed(versions.responses.select("moment", "until", "time", *tallies.INPUTS))
+            responses = responses.with_columns(interval=interval)
+            del events, stored, merged, versions  # they are much of a worker's memory
             steps = self._tally(responses, writes)
-            first, last = pl.select(
-                timeline.interval(pl.lit(pl.Series([timeline.before, timeline.newest])))
-            ).to_series()
+            first, last = ((time - 1) // self._interval + 1 for time in (before, newest))
             verdicts = [self._judge_intervals(steps.filter(col("interval") < last), first)] if last > first else []
-            hours = window.log(writes, responses, head.hours, timeline.newest, self.programme) if self.timed else []
+            hours = window.log(writes, responses, head.hours, newest, programme) if self.timed else []
+        kept.result()
         if verdicts := verdicts + rater_verdicts.result():
-            episodes.record(self.store, writes, pl.concat(verdicts).with_columns(timeline.moment))
-        return replace(head, duplicates=head.duplicates + taken.duplicates, newest=timeline.newest, hours=hours)
+            episodes.record(store, writes, pl.concat(verdicts).with_columns(moment))
+        return replace(head, duplicates=head.duplicates + duplicates, newest=newest, hours=hours)
 
     def _count_reads(self, reads: pl.DataFrame, writes: Writes) -> list[pl.DataFrame]:
         """Add the reads to their raters. Returns the verdicts after each read."""

@@ -20,16 +20,14 @@ class Writes:
     drops: list[str] = field(default_factory=list)  # whole hashes or logs
 
 
-class Reader(Protocol):
-    def get(self, fields: Mapping[str, list[bytes]]) -> list[bytes | None]:
-        """The values of the given fields of each hash, in order."""
-
-
-class Store(Reader, Protocol):
+class Store(Protocol):
     def turn(self) -> AbstractContextManager[object]:
         """Keep other writers waiting. This only saves wasted work: `commit` is what keeps state right."""
 
     def head(self) -> bytes | None: ...
+
+    def get(self, fields: Mapping[str, list[bytes]]) -> list[bytes | None]:
+        """The values of the given fields of each hash, in order."""
 
     def scan(self, name: str) -> Iterator[dict[bytes, bytes]]:
         """Every field of a hash once, in parts. Commits may fall between the parts."""

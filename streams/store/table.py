@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from polars.datatypes import DataTypeClass
 
-from streams.store.interface import Reader, Store, Writes
+from streams.store.interface import Store, Writes
 
 Columns = dict[str, DataTypeClass]
 
@@ -38,7 +38,7 @@ class Table:
     def shard(self, value: object) -> str:
         return f"{self.name}:{value}"
 
-    def read(self, store: Reader, keys: pl.DataFrame) -> pl.DataFrame:
+    def read(self, store: Store, keys: pl.DataFrame) -> pl.DataFrame:
         """The rows stored under distinct keys, each beside the other columns of its row of `keys`."""
         order, fields = self._fields(keys)
         values = store.get(fields)

@@ -48,21 +48,6 @@ def feed(*batches, store=None, **options):
     return api.results(ledger.store, ledger.programme).to_dict()
 
 
-def pipelined(ledger, batches):
-    """Prepare each batch before the one ahead of it is committed, as a worker does."""
-    waiting = None
-    for batch in batches:
-        commit = ledger.store.commit
-        prepared = []
-        ledger.store.commit = lambda *words: (prepared.append(prepare(ledger, batch)), commit(*words))  # noqa: B023
-        if waiting:
-            assert waiting.commit()
-        del ledger.store.commit
-        waiting = prepared[0] if prepared else prepare(ledger, batch)
-        yield
-    assert waiting.commit()
-
-
 def chunks(events, size):
     return [events[start : start + size] for start in range(0, len(events), size)]
 

@@ -9,12 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import raterwatch
-from raterwatch import settings
-from streams.monitor.ledger import Ledger
-from streams.store.memory import MemoryStore
 from streams.store.redis import RedisStore
 from tests.support import oracle
-from tests.support.events import chunks, event, feed, order_free, pipelined, prepare, random_events, randoms
+from tests.support.events import chunks, event, feed, order_free, random_events, randoms
 
 # Small enough for every rule to fire and clear on a few dozen events.
 SMALL = {"rolling_reads": 4, "thresholds": {"reads": 2, "responses": 3, "candidates": 1}, "shewhart": {"sigmas": 1}}
@@ -92,17 +89,3 @@ def test_voiding_most_of_a_window_brings_older_reads_back(seed):
     for count in 3, len(batches) - 3, len(batches):
         seen = [made for batch in batches[:count] for made in batch]
         oracle.assert_matches(feed(*batches[:count])["raters"], oracle.report(seen)["raters"])
-
-
-@given(randoms, st.sampled_from([0, 0.3]))
-def test_taking_a_batch_in_ahead_changes_nothing_even_if_another_worker_comes_between(rng, interference):
-    events, store = random_events(rng, 90, responses=3), MemoryStore()
-    programme = settings.load(overrides={"scale": "1-4"} | SMALL)
-    ours, other, extra = Ledger(store, programme), Ledger(store, programme), []
-    for _ in pipelined(ours, chunks(events, 15)):
-        if rng.random() < interference:
-            extra += (more := random_events(rng, 10, responses=3))
-            assert prepare(other, more).commit()
-    oracle.assert_matches(
-        paired_raters(feed(store=store, **SMALL | {"shewhart": {}})), oracle.report(events + extra, window=4)
-    )
