@@ -54,8 +54,12 @@ def main():
             for contender, drains in runs.items():
                 drains.append(contender(stack, total, run))
                 stack.stop_workers()
+                if contender is raterwatch:
+                    stored = redis.Redis.from_url(stack.redis).info("memory")["used_memory"]
                 redis.Redis.from_url(stack.redis).flushall()
     print(f"{total:,} simulated events in {simulation.administrations} administrations; {harness.hardware()}")
+    responses = simulation.administrations * simulation.candidates * simulation.items
+    print(f"Redis holds {stored / responses:.0f} bytes a response")
     ours = statistics.median(drain.rate for drain in runs[raterwatch])
     for contender, drains in runs.items():
         rates = [drain.rate for drain in drains]

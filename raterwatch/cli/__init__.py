@@ -21,8 +21,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     for package in ("raterwatch", "scorers", "streams"):  # the clients' own logs repeat each outage many times over
         logging.getLogger(package).setLevel(logging.INFO)
-    # Polars' allocator reads this once, at import. With one arena, threads reuse what the others have freed.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1")
+    # Polars' allocator reads this at import. One arena of huge pages, freed promptly, saves memory and page faults.
+    if sys.platform == "linux":
+        os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,muzzy_decay_ms:0,thp:always")
     try:
         import_module(f"raterwatch.cli.{args.command}").run(args)
         sys.stdout.flush()

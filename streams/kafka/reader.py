@@ -14,7 +14,7 @@ from streams.kafka.batch import Batch
 from streams.kafka.cluster import Cluster
 from streams.kafka.topic import Topic
 
-BATCH_RECORDS = 35_000
+BATCH_RECORDS = 42_000
 BATCH_BYTES = 32 * 2**20
 POLL_MS = 200
 SESSION_MS = 10_000  # how long a dead worker keeps its partitions
