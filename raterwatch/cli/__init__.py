@@ -23,7 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         logging.getLogger(package).setLevel(logging.INFO)
     # Polars' allocator reads this at import. One arena of huge pages, freed promptly, saves memory and page faults.
     if sys.platform == "linux":
-        os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,muzzy_decay_ms:0,thp:always")
+        inherited = os.environ.get("_RJEM_MALLOC_CONF")  # any parent that has imported Polars leaves one
+        os.environ["_RJEM_MALLOC_CONF"] = f"{inherited + ',' if inherited else ''}narenas:1,muzzy_decay_ms:0,thp:always"
     try:
         import_module(f"raterwatch.cli.{args.command}").run(args)
         sys.stdout.flush()

@@ -90,12 +90,15 @@ class Ledger:
             del events, stored, merged, versions  # they are much of a worker's memory
             steps = self._tally(responses, writes)
             first, last = ((time - 1) // self._interval + 1 for time in (before, newest))
-            verdicts = [self._judge_intervals(steps.filter(col("interval") < last), first)] if last > first else []
+            verdicts, unjudged = [], head.unjudged
+            if last > first:
+                verdicts, unjudged = [self._judge_intervals(steps.filter(col("interval") < last), first, unjudged)], []
+            unjudged = sorted({*unjudged, *steps["administration"].filter(steps["interval"] == last).unique()})
             hours = window.log(writes, responses, head.hours, newest, programme) if self.timed else []
         kept.result()
         if verdicts := verdicts + rater_verdicts.result():
             episodes.record(store, writes, pl.concat(verdicts).with_columns(moment))
-        return replace(head, duplicates=head.duplicates + duplicates, newest=newest, hours=hours)
+        return replace(head, duplicates=head.duplicates + duplicates, newest=newest, unjudged=unjudged, hours=hours)
 
     def _count_reads(self, reads: pl.DataFrame, writes: Writes) -> list[pl.DataFrame]:
         """Add the reads to their raters. Returns the verdicts after each read."""
@@ -124,10 +127,12 @@ class Ledger:
         SCOPES.write(writes, tallies.add([stored, tally.totals], SCOPE))
         return tally.steps
 
-    def _judge_intervals(self, steps: pl.DataFrame, first: int) -> pl.DataFrame:
+    def _judge_intervals(self, steps: pl.DataFrame, first: int, unjudged: list[str]) -> pl.DataFrame:
         """The verdicts on scopes at the end of each interval that this batch completes."""
         _, (values,) = self.store.snapshot([SCOPES.name])
         stored = SCOPES.unpack(values).filter(figures.ADMINISTRATION | figures.ITEM | figures.GROUP)
+        if self.programme.shewhart.center != "mean":  # then an administration's verdicts change only with its own sums
+            stored = stored.filter(col("administration").is_in([ALL, *unjudged, *steps["administration"].unique()]))
         over_all = pl.when(col("dimension") == ALL).then("administration").otherwise(pl.lit(ALL))
         parts = stored.with_columns(interval=pl.lit(first)), steps.with_columns(administration=over_all)
         rows = pl.concat((part.select(*SCOPE, "interval", *STEP_SUMS) for part in parts), how="vertical_relaxed")

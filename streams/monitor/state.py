@@ -29,6 +29,7 @@ class Head(msgspec.Struct, frozen=True, kw_only=True):
     duplicates: int = 0
     rejected: int = 0
     newest: int | None = None
+    unjudged: list[str] = []  # the administrations that have changed in the present interval
     hours: list[int] = []  # the logs of WINDOW that exist
 
 
