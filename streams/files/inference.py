@@ -32,7 +32,7 @@ def infer_scale(events: pl.DataFrame) -> Scale:
     usual = sorted(gaps)[(len(gaps) - 1) // 2] if len(gaps) > 1 else step
     if low < 0 <= levels[1]:
         raise InputError(f"one human score is negative, {low / UNIT:g}, which looks like a missing-value code. {_ASK}")
-    lone = widest in (0, len(gaps) - 1) and gaps.count(step) == len(gaps) - 1 > 2
+    lone = widest in (0, len(gaps) - 1) and gaps.count(UNIT) == len(gaps) - 1 > 2
     if lone or (gaps[widest] > 2 * usual and gaps[widest] > (high - low) / 4):
         below, above = levels[widest] / UNIT, levels[widest + 1] / UNIT
         raise InputError(

@@ -31,7 +31,7 @@ def published(scorer, *values):
     batch = Batch("cases", values, [1_772_870_400_000] * len(values), [0] * len(values), list(range(len(values))))
     found = {"rejected": [], "scores": [], "case_scores": []}
     work = ScoreCases(lambda: scorer).prepare(batch)
-    for topic, value, _, headers in work.publish:
+    for topic, value, _, headers, *_ in work.publish:
         found[topic].append((value, dict(headers)["reason"].decode()) if headers else json.loads(value))
     assert work.commit()
     return found
@@ -78,7 +78,8 @@ def test_a_sum_without_a_calibration_never_reaches_the_monitor(scorer):
 def test_a_bad_record_is_rejected_with_its_reason_and_costs_only_itself(scorer, bad, reason):
     found = published(scorer, GOOD, bad, GOOD)
     ((value, said),) = found["rejected"]
-    assert said.startswith(reason) and value == (json.dumps(bad).encode() if isinstance(bad, dict) else bad)
+    sent = json.dumps(bad).encode() if isinstance(bad, dict) else bad
+    assert said.startswith(reason) and value == (sent and sent[:900_000])  # a larger one would not fit the topic
     assert found["case_scores"] == published(scorer, GOOD)["case_scores"] * 2
 
 

@@ -103,6 +103,11 @@ def test_a_trait_named_total_a_group_named_star_and_a_negative_scale_are_ordinar
     assert [(group["dimension"], group["n"]) for group in results["groups"]] == [("*", 4), ("*", 4)]
 
 
+def test_an_unused_half_point_is_not_taken_for_a_missing_value_code(tmp_path):
+    rows = "".join(f"{score},2\n" for score in (1, 1.5, 2, 2.5, 3, 4))
+    assert replay(tmp_path, "h1,machine\n" + rows).to_dict()["scale"] == "1-4:0.5"
+
+
 def test_unusable_rows_are_named_counted_and_written_out(tmp_path, cli):
     (path := tmp_path / "s.csv").write_text(
         "response,role,score\na,h1,3\nb,h1,9\na,machine,2\n=c,machine,inf\nd,h1,2,5\n"
