@@ -1,5 +1,6 @@
 """What the benchmarks share: services of their own, a backlog, and timing a process."""
 
+import os
 import platform
 import re
 import statistics
@@ -15,6 +16,16 @@ import psutil
 from confluent_kafka import Producer
 
 from tests.support.services import Services
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "raterwatch")
+
+
+def install(name, *packages):
+    """A peer in an environment of its own. Returns the folder of its commands."""
+    uv, folder = Path(sys.executable).parent / "uv", CACHE / name
+    subprocess.run([uv, "venv", "--quiet", "--allow-existing", "--python", "3.11", folder], check=True)
+    subprocess.run([uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", folder, *packages], check=True)
+    return folder / "bin"
 
 
 @contextmanager

@@ -5,8 +5,6 @@ import json
 import os
 import shutil
 import statistics
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -19,14 +17,6 @@ from streams.files import export
 from tests.support.services import COMMAND
 
 RSMTOOL = ["rsmtool==12.0.0", "pandas==2.2.3", "setuptools<80"]
-
-
-def install_rsmeval():
-    folder = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "raterwatch/rsmtool")
-    uv = Path(sys.executable).parent / "uv"
-    subprocess.run([uv, "venv", "--quiet", "--allow-existing", "--python", "3.11", folder], check=True)
-    subprocess.run([uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", folder, *RSMTOOL], check=True)
-    return folder / "bin"
 
 
 def write_wide(path, candidates):
@@ -52,7 +42,7 @@ def main():
     flags.add_argument("--skip-largest", action="store_true", help="leave out the file of 10 million events")
     args = flags.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    peer = install_rsmeval()
+    peer = harness.install("rsmtool", *RSMTOOL)
     print(harness.hardware())
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -10,7 +10,7 @@ from raterwatch import causes, shadow, shape
 from raterwatch.figures import COMPARISON, GROUP_ITEM, KINDS, NAMES, POOLED_ITEM, Figures, beside, flat
 from streams.errors import InputError
 from streams.files import export
-from streams.monitor import figures, habits, peers, raters, rescore, review
+from streams.monitor import figures, habits, peers, rescore, review, series
 from streams.monitor.programme import Programme
 from streams.monitor.snapshot import Snapshot
 from streams.monitor.state import SUBJECT
@@ -30,7 +30,7 @@ class Results:
     """Each table is a Polars frame, in which an undefined figure is null.
 
     The tables from `responses` down are read from the store when first used, so under a live monitor
-    they can be newer than the rest.
+    they can be newer than the rest. They leave out closed administrations.
     """
 
     store: Store
@@ -152,7 +152,8 @@ class Results:
 
     @property
     def codes(self) -> pl.DataFrame:
-        return self.review.codes.with_columns(rate=col("n") / self.counts["responses"])
+        responses = self.administrations.filter(~col("administration").is_in(self.snapshot.closed))["responses"].sum()
+        return self.review.codes.with_columns(rate=col("n") / responses)
 
     @property
     def boxes(self) -> pl.DataFrame:
@@ -172,7 +173,7 @@ class Results:
 
     def reads(self, rater: str) -> pl.DataFrame:
         """A rater's paired reads in time order. The `residual` is the gap from what peers give."""
-        return self._dated(peers.with_residuals(self.store, raters.series(self.store, [self._known(rater)])), "time")
+        return self._dated(peers.with_residuals(self.store, series.of(self.store, self._known(rater))), "time")
 
     def rescore(self, rater: str) -> pl.DataFrame:
         """Those of the rater's `reads` that their alerts put in doubt, largest gap first."""

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta
 
 from streams.errors import InputError
-from streams.monitor.programme import Programme
+from streams.monitor.programme import Positive, Programme
 from streams.stats.scale import Scale
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ class Settings(Programme, frozen=True):
 
     namespace: Namespace = "raterwatch"
     source: Namespace | None = None  # whose topics to read, after a rebuild into a new namespace
+    close_after_days: Positive | None = None
     kafka: str = "127.0.0.1:9092"
     kafka_tls: bool | None = None  # unless set, on with kafka_ca or kafka_username
     kafka_ca: str = ""

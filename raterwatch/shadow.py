@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from streams.errors import InputError
 from streams.monitor import figures, snapshot
-from streams.monitor.events import MACHINE, RESPONSE, SCHEMA
+from streams.monitor.events import MACHINE, RESPONSE
 from streams.monitor.ledger import Ledger
 from streams.monitor.programme import Programme
 from streams.monitor.snapshot import Snapshot
-from streams.monitor.state import EVENTS, SUBJECT
+from streams.monitor.state import SUBJECT, open_administrations, stored_events
 from streams.monitor.tallies import ENGINE
 from streams.store.interface import Store
 from streams.store.memory import MemoryStore
@@ -43,9 +43,7 @@ def compare(store: Store, programme: Programme, engine: str, timed: bool = True)
 
     The current engine is the configured one, or else the other engine that has scored most.
     """
-    administrations = snapshot.take(store, programme, history=False).scopes["administration"].unique()
-    parts = [part.select(*SCHEMA) for name in administrations for part in EVENTS.scan(store, name)]
-    events = pl.concat([pl.DataFrame(schema=SCHEMA), *parts])
+    events = pl.concat(stored_events(store, open_administrations(store)))
     scored = events.filter(role=MACHINE).unique([*RESPONSE, "rater"]).group_by("rater").len()
     counts = dict(scored.sort("len", "rater", descending=True).rows())
     if engine not in counts:

@@ -46,6 +46,7 @@ def of(results: "Results") -> Json:
         "scale": results.programme.scale and str(results.programme.scale),
         "scale_inferred": results.scale_inferred,
         "counts": results.counts,
+        "closed": results.snapshot.closed,
         **scopes,
         "overall": scopes["overall"][0] if scopes["overall"] else entry({}, ()),
         "raters": [row | {"undefined": _rater_reasons(row)} for row in results.raters.iter_rows(named=True)],

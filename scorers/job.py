@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from functools import partial
 from itertools import repeat
 
 import msgspec
@@ -36,7 +35,7 @@ class ScoreCases:
         letters = batch.dead_letters(results["problem"])
         produced = pl.Series(batch.timestamps, dtype=pl.Int64) * 1000
         scored = results.with_columns(time=rfc3339(col("time").fill_null(produced))).filter(col("problem").is_null())
-        return Work([*letters, *_messages(scored)], partial(self._count, scored, len(letters)))
+        return Work([*letters, *_messages(scored)], lambda _: self._count(scored, len(letters)))
 
     def _count(self, scored: pl.DataFrame, rejected: int) -> bool:
         sums = scored.group_by("case").agg(

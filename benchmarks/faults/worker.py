@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import sys
+from contextlib import suppress
 from functools import wraps
 
 # Forked from a process that has the libraries loaded, since a run starts some hundred workers.
@@ -52,7 +53,7 @@ def run(words, env, log, trap, broken):
     os.environ.update(env)
     _shorten_waits()
     if broken:
-        _break_the_check()
+        _break_the_check(trap)
     _lay_traps(lambda step: trap.reach(words[0], step))
     from raterwatch.cli import main
 
@@ -109,11 +110,21 @@ def _lay_traps(reach):
     Pipeline.execute, AbstractConnection.send_packed_command = watching, in_halves
 
 
-def _break_the_check():
-    """Commit on whatever head is there, and not on the one that was read."""
+def _break_the_check(trap):
+    """Let a worker that has been paused commit on whatever head is there, and not on the one that it read.
+
+    Were the others' checks broken too, one of them might undo the harm by chance.
+    """
+    from streams.store.interface import ConflictError
     from streams.store.redis import RedisStore
 
+    checked = RedisStore.commit
+
     def commit(store, expected, head, writes):
-        store._write(store.head(), head, writes)
+        if trap.sprung() != os.getpid():
+            return checked(store, expected, head, writes)
+        while True:
+            with suppress(ConflictError):
+                return store._write(store.head(), head, writes)
 
     RedisStore.commit = commit

@@ -50,7 +50,7 @@ tests:
       - {series: 'raterwatch_scorer_consumer_lag_records{programme="p"}', values: 0x5 stale}
     promql_expr_test:
       - expr: *firing
-        eval_time: 1h
+        eval_time: 12h
         exp_samples:
           - {labels: '{alertname="RaterBias"}', value: 1}
           - {labels: '{alertname="MonitorDown"}', value: 1}
@@ -60,6 +60,13 @@ tests:
     interval: 1m
     input_series: [{series: 'up{job="raterwatch-monitor"}', values: 0x5}]
     promql_expr_test: [{expr: *firing, eval_time: 3m, exp_samples: [{labels: '{alertname="MonitorDown"}', value: 1}]}]
+
+  - name: a worker that keeps crashing pages
+    interval: 1m
+    input_series:
+      - {series: 'up{job="raterwatch-monitor"}', values: 1 0 0 1 0 0 1 0 0 1 0 0 1}
+      - {series: 'raterwatch_events_total{programme="p"}', values: 5 stale _ 5 stale _ 5 stale _ 5 stale _ 5}
+    promql_expr_test: [{expr: *firing, eval_time: 12m, exp_samples: [{labels: '{alertname="MonitorDown"}', value: 1}]}]
 
   - name: each way for a feed to break, one to a programme; a backlog that shrinks is not one
     interval: 1m
@@ -92,6 +99,7 @@ tests:
   - name: a day of engine scores without a human one warns
     interval: 1m
     input_series:
+      - {series: 'up{job="raterwatch-monitor"}', values: 1x1600}
       - {series: 'raterwatch_unpaired_responses{programme="p", missing="human"}', values: 0+1x1600}
       - {series: 'raterwatch_paired_responses{programme="p"}', values: 300x1600}
     promql_expr_test:

@@ -4,7 +4,13 @@ groups:
     rules:
       # Every worker exports the whole programme. One that none has exported for a week is taken as retired.
       - record: raterwatch:last_seen
-        expr: max by (programme) (timestamp(raterwatch_events_total)) or raterwatch:last_seen > time() - 7 * 86400
+        expr: |
+          max by (programme) (timestamp(raterwatch_events_total))
+          or last_over_time(raterwatch:last_seen[7d]) > time() - 7 * 86400
+      - record: raterwatch:scorer_last_seen
+        expr: |
+          max by (programme) (timestamp(raterwatch_scorer_consumer_lag_records))
+          or last_over_time(raterwatch:scorer_last_seen[7d]) > time() - 7 * 86400
       # While no worker answers, the last alerts are held: silence is not recovery.
       - record: raterwatch:alert
         expr: |
@@ -195,7 +201,9 @@ groups:
       - alert: MonitorDown
         expr: |
           (raterwatch:last_seen unless on (programme) raterwatch_events_total)
-          or (max(up{job="raterwatch-monitor"}) == 0 unless on () raterwatch:last_seen)
+          or (absent(up{job="raterwatch-monitor"} == 1) unless on () raterwatch:last_seen)
+          # A worker that keeps crashing answers now and then.
+          or (max(changes(up{job="raterwatch-monitor"}[10m])) >= 6 and max(avg_over_time(up{job="raterwatch-monitor"}[10m])) < 0.5)
         for: 1m
         labels: {severity: page, cause: feed}
         annotations:
@@ -211,8 +219,8 @@ groups:
         for: 2m
         labels: {severity: page, cause: feed}
         annotations:
-          summary: "The monitor cannot reach Redis or Kafka, so its figures are old"
-          next_step: The worker's log names the service. It resumes by itself once that is back.
+          summary: "The monitor cannot use Redis or Kafka, or a partition is stuck, so its figures are old"
+          next_step: The worker's log names the cause. It resumes by itself once that is mended.
           console_url: "{{ $externalLabels.console }}/feed"
           runbook_url: "{{ $externalLabels.runbook }}#monitorblind"
 
@@ -270,9 +278,7 @@ groups:
           runbook_url: "{{ $externalLabels.runbook }}#rejectsrising"
 
       - alert: ScorerDown
-        expr: |
-          group by (programme) (max_over_time(raterwatch_scorer_consumer_lag_records[6h]))
-          unless on (programme) raterwatch_scorer_consumer_lag_records
+        expr: raterwatch:scorer_last_seen unless on (programme) raterwatch_scorer_consumer_lag_records
         for: 2m
         labels: {severity: page, cause: feed}
         annotations:

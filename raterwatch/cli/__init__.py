@@ -9,6 +9,7 @@ from importlib import import_module
 from raterwatch.cli.arguments import parser
 from streams.errors import InputError, StateError, UnavailableError
 
+_MODULES = {"close": "forget", "erase": "forget"}
 _WORKERS = ("monitor", "scorer", "demo")
 
 
@@ -26,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         inherited = os.environ.get("_RJEM_MALLOC_CONF")  # any parent that has imported Polars leaves one
         os.environ["_RJEM_MALLOC_CONF"] = f"{inherited + ',' if inherited else ''}narenas:1,muzzy_decay_ms:0,thp:always"
     try:
-        import_module(f"raterwatch.cli.{args.command}").run(args)
+        import_module(f"raterwatch.cli.{_MODULES.get(args.command, args.command)}").run(args)
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -80,6 +80,10 @@ def parser() -> ArgumentParser:
     )
     rejected = "List the records that the workers rejected; write them out, and send them again once mended"
     command(commands, "rejected", rejected, "--out mend.jsonl", _rejected, _kafka, _namespace, _config)
+    live = _kafka, _redis, _namespace, _config
+    close = "Close administrations for good: free their responses, keep their figures, reject late events"
+    command(commands, "close", close, "2026-03-07", _close, *live)
+    command(commands, "erase", "Erase raters' or candidates' ids from the live state", "--rater r042", _erase, *live)
     command(
         commands,
         "simulate",
@@ -187,6 +191,17 @@ def _rejected(sub: ArgumentParser) -> None:
     action.add_argument("--json", action="store_true", help="print them all as JSON Lines")
     action.add_argument("--out", metavar="FILE.jsonl", help="write them all here, to mend each line's `record`")
     action.add_argument("--resend", metavar="FILE.jsonl", help="send this file's records again, and strike them off")
+
+
+def _close(sub: ArgumentParser) -> None:
+    sub.add_argument("names", nargs="+", metavar="ADMINISTRATION")
+    sub.add_argument("--force", action="store_true", help="even one that had an event in the last 24 hours")
+
+
+def _erase(sub: ArgumentParser) -> None:
+    for kind in "rater", "candidate":
+        sub.add_argument(f"--{kind}", action="extend", nargs="+", default=[], metavar="ID")
+    sub.add_argument("--administration", metavar="NAME", help="erase the candidates only here, if ids are reused")
 
 
 def _output(sub: ArgumentParser) -> None:

@@ -46,11 +46,15 @@ def run(args: Namespace) -> None:
     watch(settings, board, _Feed(events, board, args).run)
 
 
+def _discard(letters: object) -> None:
+    """The demo has no topic for rejected records; it only counts them."""
+
+
 def _examine(seed: int) -> str:
     """A small examination in a programme of its own, since its scale is not the speaking test's."""
     cases = CaseSimulation(seed, cases=SET_SIZE, candidates=0)
     ledger, events = Ledger(MemoryStore(), PROGRAMME), Examination(cases).events()
-    CountScores(ledger).prepare(Batch("demo", list(events), [0] * len(events))).commit()
+    CountScores(ledger).prepare(Batch.of(events)).commit(_discard)
     alerts = api.results(ledger.store, PROGRAMME).firing.filter(rule="rater_bias")
     flagged = ", ".join("{rater} ({value:+.2f})".format(**alert) for alert in alerts.iter_rows(named=True))
     return (
@@ -74,8 +78,8 @@ class _Feed:
         job = CountScores(self.board.ledger)
         for values in self._records(int(min(rate / BATCHES_A_SECOND + 1, BATCH_RECORDS))):
             due = time.monotonic() + len(values) / rate
-            work = await asyncio.to_thread(job.prepare, Batch("demo", list(values), [0] * len(values)))
-            await asyncio.to_thread(work.commit)
+            work = await asyncio.to_thread(job.prepare, Batch.of(values))
+            await asyncio.to_thread(work.commit, _discard)
             await asyncio.to_thread(self._announce)
             await pause(stop, due - time.monotonic())
             if stop.is_set():

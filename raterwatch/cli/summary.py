@@ -46,6 +46,8 @@ def show(results: Results, args: Namespace) -> None:
     if results.programme.scale:
         origin = ", inferred from the human scores" if results.scale_inferred else ""
         print(f"Scale {results.programme.scale}{origin}. Differences are human minus engine: above zero is lenient.")
+    if closed := results.snapshot.closed:
+        print(f"Closed, and so missing from the lists of responses: {wording.some(closed)}.")
     print("\nWhat needs attention")
     for found in verdict.findings(results):
         print(

@@ -4,7 +4,7 @@ from html import escape
 
 import polars as pl
 
-from raterwatch import verdict
+from raterwatch import verdict, wording
 from raterwatch.figures import widest
 from raterwatch.results import Results
 from raterwatch.web import charts, page
@@ -21,6 +21,10 @@ _OUTLIERS = {
     "engine": "The engine is",
     "neither": "H2 is halfway",
 }
+_CLOSED = (
+    "Closed administrations ({}) are in every figure. They are not in the lists of responses, the box plots, the"
+    " confusion and code tables, or the raters' charts and intervals."
+)
 _DENOMINATORS = {
     "pooled": "the root of the mean of the two variances",
     "human": "the human SD",
@@ -108,6 +112,7 @@ def _data(results: Results, views: Views) -> list[Html]:
     codes = results.codes.with_columns(col("rate") * 100)
     return [
         views.counts(),
+        text(_CLOSED.format(wording.some(closed)) if (closed := results.snapshot.closed) else ""),
         table("Unusable rows", results.rejected, {"file": "File", "row": "Row", "problem": "Cause"}),
         views.coverage(),
         table("Condition codes", codes, {"code": "Code", "scorer": "Given by", "n": "Responses", "rate": "%"}),

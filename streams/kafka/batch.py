@@ -9,6 +9,8 @@ import polars as pl
 from streams.kafka.cluster import REJECTED, Message
 from streams.kafka.topic import Topic
 
+Publish = Callable[[Sequence[Message]], None]
+
 LARGEST_LETTER = 900_000  # bytes; with its headers, it fits any topic that has the broker's usual limit
 
 
@@ -22,6 +24,17 @@ class Batch:
     partitions: list[int] = field(default_factory=list)
     offsets: list[int] = field(default_factory=list)
     spans: dict[int, range] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, values: Sequence[bytes | None], timestamp: int = 0) -> "Batch":
+        """Records that came from no topic."""
+        return cls("", list(values), [timestamp] * len(values), [0] * len(values), list(range(len(values))))
+
+    def origins(self) -> pl.DataFrame:
+        """Each record's `row`, `partition` and `offset`."""
+        return pl.DataFrame(
+            {"partition": self.partitions, "offset": self.offsets}, dict.fromkeys(("partition", "offset"), pl.Int64)
+        ).with_row_index("row")
 
     def dead_letters(self, problems: pl.Series) -> list[Message]:
         """Each record that has a problem, byte for byte, with its origin, its time and the reason as headers."""
@@ -40,7 +53,7 @@ class Work:
     """What a batch comes to. The loop publishes first, so a crash can repeat a message but never lose one."""
 
     publish: Sequence[Message]
-    commit: Callable[[], bool]  # False means that the job's offsets are elsewhere: the loop reads from there
+    commit: Callable[[Publish], bool]  # False means that the job's offsets are elsewhere: the loop reads from there
 
 
 class Job(Protocol):

@@ -128,14 +128,17 @@ class Publisher:
         """Returns only once the brokers have every message. Only one partition can keep them `ordered`."""
         self._run(self._publish(messages, ordered))
 
+    def partitions(self, topic: str) -> int:
+        return len(self._run(self._producer.partitions_for(self._cluster.topic(topic))))
+
     def close(self) -> None:
         with closing(self._loop), suppress(UnavailableError):
             if self._producer:
                 self._run(asyncio.wait_for(self._producer.stop(), 1))
 
-    def _run(self, work: Awaitable[object]) -> None:
+    def _run(self, work: Awaitable[Any]) -> Any:
         with self._cluster.reaching():
-            self._loop.run_until_complete(work)
+            return self._loop.run_until_complete(work)
 
     async def _connect(self) -> None:
         self._producer = AIOKafkaProducer(**self._cluster.options(), acks="all", max_batch_size=2**19)

@@ -43,8 +43,8 @@ class BatchLoop:
             await pause(stop, RETRY_SECONDS)
 
     async def lag(self) -> int | None:
-        """Records of the whole topic that no worker has finished; None while this one cannot work."""
-        return self._progress.lag if self._outage is None else None
+        """Records of the whole topic that no worker has finished; None while they are stuck, or this one is."""
+        return self._progress.lag if self._outage is None and not self._progress.stuck else None
 
     def trouble(self) -> str:
         """Why records may be going unread, if they may. Anyone can ask, so it names no address."""
@@ -120,11 +120,18 @@ class BatchLoop:
         self._topic.confirm()  # after the fetch, so that no record of a recreated topic is ever counted
         if work.publish:
             self._publisher.publish(work.publish)
-        return work.commit()
+        return work.commit(self._publisher.publish)
 
     def _done(self) -> Mapping[int, int]:
         stored = self._job.offsets(self._topic)
-        return self._topic.first() | self._topic.noted() if stored is None else stored
+        if stored is not None:
+            return stored
+        first, noted = self._topic.first(), self._topic.noted()
+        if not self._joined and (expired := sum(offset for number, offset in first.items() if number not in noted)):
+            log.warning(
+                "the first %d records of %s have expired, and may never have been read", expired, self._topic.name
+            )
+        return first | noted
 
     def _working(self) -> None:
         if self._outage is not None:

@@ -102,6 +102,8 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
                     await consumer.getmany(*wanted, timeout_ms=POLL_MS if idle else POLL_MS // 10) if wanted else {}
                 )
                 for each in wanted:
+                    if each.partition not in backlog.lanes:  # a rebalance took it, and `position` would wait for ever
+                        raise IllegalStateError
                     backlog.add(each.partition, fetched.get(each, ()), await consumer.position(each))
                 ends = {number: consumer.last_stable_offset(self._partition(number)) for number in backlog.lanes}
                 behind = [number for number, end in ends.items() if end is None or end > backlog.lanes[number].end]
@@ -109,6 +111,11 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
                     return backlog.take(behind)
         except OffsetOutOfRangeError as error:
             self._missing = error.args[0]  # harmless if another worker has gone past them; `place` will know
+        except UnicodeDecodeError:
+            raise StateError(
+                f"{self._topic.name} has a record whose header's name is not UTF-8, which the client cannot pass."
+                " Mend its producer, copy the topic without headers, and rebuild from the copy"
+            ) from None
         except (NoOffsetForPartitionError, IllegalStateError, KeyError):
             pass  # a rebalance came between, and the partitions must be placed again
         self.forget()

@@ -3,15 +3,17 @@
 import logging
 import time
 from collections.abc import Mapping
-from functools import partial
+from itertools import count
+from zlib import crc32
 
 import polars as pl
 
 from streams.errors import StateError
-from streams.kafka.batch import Batch, Work
+from streams.kafka.batch import Batch, Publish, Work
 from streams.kafka.topic import Topic
-from streams.monitor import decoding, events
-from streams.monitor.ledger import Ledger
+from streams.monitor import decoding, events, orders
+from streams.monitor.ledger import Delivery, Ledger
+from streams.monitor.state import Head
 
 log = logging.getLogger(__name__)
 
@@ -20,13 +22,9 @@ class CountScores:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._declared = False
+        self._checked: Topic | None = None  # each connection has its own
 
     def offsets(self, topic: Topic) -> Mapping[int, int]:
-        if not self._declared and topic.compacted():
-            raise StateError(
-                f"{topic.name} is compacted, so Kafka may drop events that share a key before they are counted:"
-                " set its cleanup.policy to delete"
-            )
         while not (head := self._ledger.head()).topic:
             self._adopt(topic)
         if head.topic != topic.identity:
@@ -34,6 +32,9 @@ class CountScores:
                 f"{topic.name} is not the topic that the stored figures were counted from: it was recreated, or"
                 f" --kafka or --source has changed. Restore the setting, or {topic.rebuild}"
             )
+        if topic is not self._checked:
+            _check_intact(topic, head)
+            self._checked = topic
         if not self._declared:  # so that `status` judges by this worker's thresholds before any event comes
             self._declared = self._ledger.add(pl.DataFrame())
         return head.offsets
@@ -53,8 +54,41 @@ class CountScores:
     def prepare(self, batch: Batch) -> Work:
         text, problem = decoding.columns([value or b"" for value in batch.values], events.FIELDS, ["groups"])
         text = text.with_columns(problem)
-        produced = pl.Series(batch.timestamps, dtype=pl.Int64) * 1000
-        parsed = events.check_scale(events.parse(text, time.time_ns() // 1000, produced), self._ledger.programme)
-        usable = parsed.filter(pl.col("problem").is_null())
-        letters = batch.dead_letters(parsed["problem"])
-        return Work(letters, partial(self._ledger.add, usable, len(letters), batch.spans))
+        produced, now = pl.Series(batch.timestamps, dtype=pl.Int64) * 1000, time.time_ns() // 1000
+        parsed = events.check_scale(events.parse(text, now, produced), self._ledger.programme)
+        usable = parsed.with_columns(batch.origins()).filter(pl.col("problem").is_null())
+        # An order is no score event, so it is among the records with a problem.
+        problems = parsed["problem"]
+        found = {i: order for i in problems.is_not_null().arg_true() if (order := orders.read(batch.values[i]))}
+        copies = [orders.Copy(order, batch.partitions[i], batch.offsets[i]) for i, order in found.items()]
+        letters = batch.dead_letters(problems.scatter(list(found), None) if found else problems)
+        rows = dict(zip(batch.partitions, count()))
+        last = {partition: (batch.offsets[i], crc32(batch.values[i] or b"")) for partition, i in rows.items()}
+
+        def commit(publish: Publish) -> bool:
+            def refuse(refused: pl.DataFrame) -> None:
+                publish(batch.dead_letters(problems.clear(len(problems)).scatter(refused["row"], refused["problem"])))
+
+            counted = self._ledger.add(usable, len(letters), Delivery(batch.spans, last, copies, now, refuse))
+            self._ledger.obey()
+            return counted
+
+        return Work(letters, commit)
+
+
+def _check_intact(topic: Topic, head: Head) -> None:
+    """Kafka can lose the end of a partition and reuse its offsets, and no client would notice."""
+    if topic.compacted():
+        raise StateError(
+            f"{topic.name} is compacted, so Kafka may drop events that share a key before they are counted:"
+            " set its cleanup.policy to delete"
+        )
+    first = topic.first()
+    kept = {number: offset for number, (offset, _) in head.last.items() if offset >= first.get(number, 0)}
+    found = topic.values(kept) if kept else {}
+    for number, offset in kept.items():
+        if number not in found or crc32(found[number] or b"") != head.last[number][1]:
+            raise StateError(
+                f"{topic.name} has lost records that were counted, up to offset {offset} of partition {number},"
+                f" as after a power cut or an unclean election. Send the latest events again, and {topic.rebuild}"
+            )

@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from typing import Any
 
+import aiokafka
 from aiokafka import AIOKafkaConsumer
 from kafka import TopicPartition
 from kafka.admin import ConfigResource, OffsetSpec
@@ -26,6 +27,7 @@ class Topic:
         self.rebuild = f"rebuild with --namespace NEW --source {cluster.source or cluster.namespace}"
         self._admin = cluster.admin()
         self._id: str | None = None
+        self._epochs: dict[int, int | None] = {}
 
     def close(self) -> None:
         self._admin.close()
@@ -46,7 +48,26 @@ class Topic:
         self._id = self._id or str(found.get("topic_id"))
         if self._id != str(found.get("topic_id")):
             raise UnavailableError(f"Kafka at {self._cluster.servers}: {self.name} was recreated")
-        return [TopicPartition(self.name, partition["partition_index"]) for partition in found["partitions"]]
+        # A new leader may lack records that were counted. Connecting anew checks that.
+        epochs = {partition["partition_index"]: partition.get("leader_epoch") for partition in found["partitions"]}
+        if any(self._epochs.setdefault(number, epoch) != epoch for number, epoch in epochs.items()):
+            raise UnavailableError(f"Kafka at {self._cluster.servers}: {self.name} has a new leader")
+        return [TopicPartition(self.name, number) for number in epochs]
+
+    def values(self, offsets: Mapping[int, int]) -> dict[int, bytes | None]:
+        """The record at an offset of each partition. One past the end is left out."""
+        end = self.end()
+        wanted = {aiokafka.TopicPartition(self.name, n): at for n, at in offsets.items() if at < end.get(n, 0)}
+
+        async def fetch(consumer: AIOKafkaConsumer) -> dict[int, bytes | None]:
+            consumer.assign(list(wanted))
+            for each, offset in wanted.items():
+                consumer.seek(each, offset)
+            async with asyncio.timeout(_SILENCE_SECONDS):
+                return {each.partition: (await consumer.getone(each)).value for each in wanted}
+
+        with _consumer(self._cluster, max_partition_fetch_bytes=1024) as (runner, consumer):
+            return runner.run(fetch(consumer))
 
     def compacted(self) -> bool:
         """False too if we may not ask."""
@@ -78,21 +99,26 @@ def read_all(cluster: Cluster, name: str) -> Iterator[list[Any]]:
     with cluster.reaching(), closing(cluster.admin()) as admin:
         if cluster.topic(name) not in admin.list_topics():
             return
+    with _consumer(cluster, cluster.topic(name), auto_offset_reset="earliest") as (runner, consumer):
+        ends, heard = runner.run(consumer.end_offsets(list(consumer.assignment()))), time.monotonic()
+        while any(runner.run(consumer.position(each)) < end for each, end in ends.items()):
+            if records := list(chain.from_iterable(runner.run(consumer.getmany(timeout_ms=200)).values())):
+                yield records
+                heard = time.monotonic()
+            elif time.monotonic() > heard + _SILENCE_SECONDS:
+                raise UnavailableError(f"Kafka at {cluster.servers}: stopped answering")
 
+
+@contextmanager
+def _consumer(cluster: Cluster, *topics: str, **options: Any) -> Iterator[tuple[asyncio.Runner, AIOKafkaConsumer]]:
     async def connect() -> AIOKafkaConsumer:
-        return AIOKafkaConsumer(cluster.topic(name), **cluster.options(), auto_offset_reset="earliest")
+        return AIOKafkaConsumer(*topics, **cluster.options(), **options)
 
     with cluster.reaching(), asyncio.Runner() as runner:
         consumer = runner.run(connect())
         try:
             runner.run(consumer.start())
-            ends, heard = runner.run(consumer.end_offsets(list(consumer.assignment()))), time.monotonic()
-            while any(runner.run(consumer.position(each)) < end for each, end in ends.items()):
-                if records := list(chain.from_iterable(runner.run(consumer.getmany(timeout_ms=200)).values())):
-                    yield records
-                    heard = time.monotonic()
-                elif time.monotonic() > heard + _SILENCE_SECONDS:
-                    raise UnavailableError(f"Kafka at {cluster.servers}: stopped answering")
+            yield runner, consumer
         finally:
             with suppress(asyncio.CancelledError):  # aiokafka lets its own cancelled fetch escape
                 runner.run(consumer.stop())

@@ -78,6 +78,8 @@ def _reason(error: Exception, record: bytes | str) -> str:
     cause, _, field = str(error).partition(" - at `$.")
     if isinstance(error, InputError):
         return cause
+    if isinstance(error, RecursionError):
+        return "record: is nested too deeply"
     if field:
         return f"{field.rstrip('`')}: {cause}".replace("`int | float | str | null`", "text or a number")
     if not record.strip():

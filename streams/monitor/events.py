@@ -13,6 +13,7 @@ from streams.store.table import Columns
 
 IDS = ("response", "item", "administration", "rater", "candidate")
 FIELDS = (*IDS, "role", "score", "code", "time", "revision", "seconds", "groups")
+ERASED = "\x04"  # begins what stands in for an id that is no longer kept; no real id can
 DEFAULT = "default"  # the one item, or administration, of events that name none
 
 # An independent read's role is its seat: 1 for h1, 2 for h2 and so on, or HUMAN to be seated by time.

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
+from zlib import crc32
 
 import numpy as np
 import polars as pl
@@ -81,8 +82,7 @@ class Evidence:
                 diff=(col("score") - machine) / UNIT,
                 machine=(machine - low) / UNIT,
                 bias=programme.threshold("bias"),
-                who=col("rater").hash() % (2**30) + 1,
-                candidate=(col("candidate").hash() ^ col("administration").hash(1)) % (2**30) + 1,
+                candidate=pl.concat_str("administration", "candidate", separator=FIELD),
             )
             .sort("moment", "time", "id", maintain_order=True)
             .collect(engine="in-memory")
@@ -90,7 +90,9 @@ class Evidence:
         if fresh.is_empty():
             return None
         raters, items, engines = (Subjects.of(fresh[name]) for name in ("rater", "item", "engine"))
-        numbers = fresh.select("moment", "time", "diff", "machine", "bias", "who", "candidate")
+        numbers = fresh.select("moment", "time", "diff", "machine", "bias").with_columns(
+            who=_marks(pl.Series(raters.names))[raters.code], candidate=_marks(fresh["candidate"])
+        )
         return cls(raters, items, engines, items.within(engines), *(n.to_numpy().astype(np.float64) for n in numbers))
 
     def precedes(self, turned: Floats) -> Flags:
@@ -105,6 +107,11 @@ class Evidence:
         names = {"rater": self.raters.names, "item": self.items.names, "": [""]}[by]
         subject = pl.Series("subject", names, pl.String).gather(lanes.lane[at])
         return pl.DataFrame({"subject": subject, "moment": self.moment[rows[at]], **vars(alarm[at])}), by
+
+
+def _marks(names: pl.Series) -> Indices:
+    """These are stored, and Polars' own hashes may change with its version."""
+    return np.fromiter(map(crc32, names.cast(pl.Binary).to_list()), np.intp, len(names)) % 2**30 + 1
 
 
 def turns(lanes: Lanes, sign: Floats, moment: Floats) -> Flags:

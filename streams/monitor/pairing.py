@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from streams.monitor import groups
-from streams.monitor.events import ADJUDICATOR, EXPERT, HUMAN, INDEPENDENT, MACHINE, READ, RESPONSE
+from streams.monitor.events import ADJUDICATOR, ERASED, EXPERT, HUMAN, INDEPENDENT, MACHINE, READ, RESPONSE, SCHEMA
 from streams.monitor.programme import Programme
 from streams.monitor.runs import ends, starts
 from streams.stats.scale import LARGEST_SCORE, UNIT, units
@@ -61,7 +61,9 @@ def resolve(events: pl.DataFrame, interval: pl.Expr, programme: Programme) -> Ve
     machines = reads.filter(col("role") == MACHINE)
     if programme.engine:
         machines = machines.sort("version", col("rater") == programme.engine, maintain_order=True)
-    humans = reads.filter(INDEPENDENT)
+    humans = reads.filter(INDEPENDENT).with_columns(
+        rater=pl.when(col("rater").str.starts_with(ERASED)).then(pl.lit("")).otherwise("rater")
+    )
     seats = _seat(humans)
     named = members.filter(col("candidate") != "")
     responses = _beside(
@@ -90,6 +92,18 @@ def resolve(events: pl.DataFrame, interval: pl.Expr, programme: Programme) -> Ve
     )
     reads = humans.with_columns(context[humans["version"]]).with_columns(moment=pl.max_horizontal("moment", "opened"))
     return Versions(responses.filter(~col("seeded")), reads)
+
+
+def present(stored: pl.DataFrame, programme: Programme) -> Versions:
+    """What counts now, of some stored events. Those of a response must be adjacent."""
+    events = stored.select(*SCHEMA).rechunk().with_columns(id=starts(*RESPONSE).cum_sum())
+    return resolve(merge(events, events.clear())[0], pl.lit(0), programme)
+
+
+def lasting(rows: pl.DataFrame) -> pl.DataFrame:
+    """As `signed`, without the versions that both begin and end in this batch."""
+    stored, ended = col("moment") == STORED, col("until").is_not_null()
+    return rows.filter(stored == ended).with_columns(sign=1 - 2 * ended.cast(pl.Int64)).drop("moment", "until")
 
 
 def signed(rows: pl.DataFrame) -> pl.DataFrame:

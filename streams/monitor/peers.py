@@ -42,9 +42,8 @@ def steady_gaps(lines: pl.DataFrame) -> pl.DataFrame:
 
 
 def with_residuals(store: Store, series: pl.DataFrame) -> pl.DataFrame:
-    """The reads of `raters.series`, each with its gap as `residual`."""
-    _, (values,) = store.snapshot([LINES.name])
-    lines = _fitted(LINES.unpack(values)).select(*LINES.key, "level", "slope")
+    """The reads of `series.of`, each with its gap as `residual`."""
+    lines = _fitted(LINES.load(store)).select(*LINES.key, "level", "slope")
     reads = series.join(lines, on=LINES.key, how="left", maintain_order="left")
     expected = col("machine") + col("level") + col("slope") * col("machine")
     return reads.with_columns(residual=col("score") - expected).drop("level", "slope")

@@ -98,6 +98,15 @@ class Habits(Section, frozen=True):
     every: Annotated[int, Meta(ge=1)] = 10  # a rater's reads between judgements, for the alert history
 
 
+class Limits(Section, frozen=True):
+    """The most distinct values of each kind. Each has its own figures, so a field of ids would swamp them."""
+
+    raters: Count = 100_000
+    items: Count = 20_000
+    administrations: Count = 20_000
+    groups: Count = 20_000  # over all dimensions
+
+
 class Item(Section, frozen=True):
     """Where one item differs from the rest of the programme."""
 
@@ -121,6 +130,7 @@ class Programme(Section, frozen=True):
     drift: Drift = Drift()
     engine_shift: EngineShift = EngineShift()
     habits: Habits = Habits()
+    limits: Limits = Limits()
     items: dict[str, Item] = {}
 
     def __post_init__(self) -> None:

@@ -3,17 +3,17 @@
 import numpy as np
 import polars as pl
 
-from streams.monitor import pairing
+from streams.monitor import pairing, series
+from streams.monitor.events import ERASED
 from streams.monitor.evidence import Subjects
 from streams.monitor.runs import ends, running, starts
-from streams.monitor.state import RATER_ITEMS, RATER_SUMS, RATERS, SERIES, TAILS
+from streams.monitor.series import PLACE, PLACE_SEPARATOR, net
+from streams.monitor.state import RATER_ITEMS, RATER_SUMS, RATERS, TAILS
 from streams.stats.lanes import Indices, Lanes, by_lane
 from streams.stats.rolling import Integers, latest_sums
-from streams.stats.scale import UNIT, units
+from streams.stats.scale import UNIT
 from streams.store.interface import Store, Writes
 
-PLACE = ("response", "item", "administration", "role")  # orders the reads of one instant
-PLACE_SEPARATOR = "\x01"  # sorts below every character of an id
 _SLACK = 28  # reads kept beyond the window, so that voiding a few does not reload the rater's series
 
 col = pl.col
@@ -40,7 +40,7 @@ def changes(reads: pl.DataFrame) -> pl.DataFrame:
     }
     signed = {name: term.cast(pl.Int64).fill_null(0) * col("sign") for name, term in terms.items()}
     place = pl.concat_str(PLACE, separator=PLACE_SEPARATOR)
-    kept = "rater", "item", "who", "what", "moment", "id", "time", "sign", "engine"
+    kept = "rater", "item", "administration", "who", "what", "moment", "id", "time", "sign", "engine"
     return reads.select(*kept, score=col("score") / UNIT, place=place, **signed)
 
 
@@ -59,17 +59,27 @@ def advance_items(store: Store, writes: Writes, changed: pl.DataFrame) -> pl.Dat
 def advance_windows(store: Store, writes: Writes, changed: pl.DataFrame, size: int) -> pl.DataFrame:
     """Move each rater's window over the changes. Returns `rolling_n` and `rolling_diff` after every read."""
     changed = changed.select(
-        "rater", "who", "moment", "id", "time", "place", "sign", "engine", "score", col("diff") * col("sign")
+        "rater",
+        "who",
+        "administration",
+        "moment",
+        "id",
+        "time",
+        "place",
+        "sign",
+        "engine",
+        "score",
+        col("diff") * col("sign"),
     ).filter(changed["n"] != 0)
-    changed = _net(changed, "moment", "id", "engine", "score")
+    changed = net(changed, "moment", "id", "engine", "score")
     changed = changed[by_lane(changed["who"].to_numpy())]
-    SERIES.append(writes, changed)
+    series.log(writes, changed)
     present = changed.select("rater", "who", added=col("sign").cum_sum()).filter(ends("who"))
     present = present.with_columns(col("added") - col("added").shift(fill_value=0))
     stored = RATERS.read(store, present)
     tails = _tails(store, stored, changed, size)
 
-    rows = pl.concat([tails, changed.drop("engine", "score")], how="diagonal", rechunk=True)
+    rows = pl.concat([tails, changed.drop("administration", "engine", "score")], how="diagonal", rechunk=True)
     arrival = by_lane(rows["who"].to_numpy())
     who, time, sign, diff = (rows[name].to_numpy()[arrival] for name in ("who", "time", "sign", "diff"))
     lanes = Lanes(who, {})
@@ -93,23 +103,10 @@ def advance_windows(store: Store, writes: Writes, changed: pl.DataFrame, size: i
         col("n").fill_null(0) + col("added")
     )
     RATERS.write(writes, present)
-    kept = _net(rows.select("rater", "who", "sign", *TAILS.columns)[arrival[by_time[sign[by_time] != 0]]])
+    kept = net(rows.select("rater", "who", "sign", *TAILS.columns)[arrival[by_time[sign[by_time] != 0]]])
     TAILS.write(writes, kept.filter(col("who").shift(-size - _SLACK).ne_missing(col("who"))))
-    TAILS.delete(writes, present.filter(col("n") == 0))
+    TAILS.delete(writes, present.filter(~col("who").is_in(kept["who"].implode())))
     return judged
-
-
-def series(store: Store, raters: list[str]) -> pl.DataFrame:
-    """All the paired reads of some raters, in each one's time order. `score` and `machine` are in points."""
-    place = col("place").str.split_exact(PLACE_SEPARATOR, len(PLACE) - 1).struct.rename_fields(PLACE)
-    machine = (units(col("score")) - col("diff")) / UNIT
-    reads = _series(store, raters).select("rater", "time", place, "score", "engine", machine=machine)
-    return reads.unnest("place").drop("role")
-
-
-def _series(store: Store, raters: list[str]) -> pl.DataFrame:
-    _, logs = store.snapshot(logs=[SERIES.shard(rater) for rater in raters])
-    return _net(SERIES.unpack_logs(raters, logs), "engine", "score").drop("sign").sort("rater", "time", "place")
 
 
 def _rank(lanes: Lanes, time: Integers, place: pl.Series, at: Indices) -> tuple[Indices, Integers]:
@@ -138,18 +135,10 @@ def _tails(store: Store, stored: pl.DataFrame, changed: pl.DataFrame, size: int)
         short = tails.filter(col("cut") & starts("who")).join(losses, on="who")
         short = short.filter(col("length") < size + col("lost")).select("rater", "who", "sign")
         if not short.is_empty():
-            whole = _series(store, short["rater"].to_list()).join(short, on="rater", maintain_order="left")
-            tails = pl.concat([tails.filter(~col("who").is_in(short["who"].implode())), whole], how="diagonal")
+            reloaded = col("who").is_in(short["who"].implode())
+            freed = tails.filter(reloaded & col("place").str.starts_with(ERASED)).drop("cut")  # no series has these
+            whole = pl.concat(
+                [series.load(store, short["rater"].to_list()).join(short, on="rater"), freed], how="diagonal"
+            )
+            tails = pl.concat([tails.filter(~reloaded), whole.sort("who", "time", "place")], how="diagonal")
     return tails.select("rater", "who", "sign", "cut", *TAILS.columns)
-
-
-def _net(rows: pl.DataFrame, *also: str) -> pl.DataFrame:
-    """Drop the reads that are both added and taken back. The others keep their order."""
-    if not (taken := rows["sign"] < 0).any():
-        return rows
-    rows = rows.with_row_index("row")
-    suspect = rows["time"].is_in(rows["time"].filter(taken).implode())
-    key = "rater", "time", "place", "diff", *also
-    net = rows.filter(suspect).group_by(key).agg(col("row").last(), col("sign").sum())
-    sign = (rows["sign"] * ~suspect).scatter(net["row"], net["sign"])
-    return rows.drop("row").with_columns(sign).filter(sign != 0)

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from streams.monitor import peers, raters, snapshot
+from streams.monitor import peers, series, snapshot
 from streams.monitor.programme import Programme
 from streams.store.interface import Store
 
@@ -23,7 +23,7 @@ def rescore(store: Store, programme: Programme, rater: str) -> pl.DataFrame:
     ]
     if "rater_drift" not in firing["rule"]:
         doubts += [_behind(rule, item, programme) for rule, item in firing.select("rule", "item").rows()]
-    reads = peers.with_residuals(store, raters.series(store, [rater])).filter(pl.any_horizontal(False, *doubts))
+    reads = peers.with_residuals(store, series.of(store, rater)).filter(pl.any_horizontal(False, *doubts))
     gap = pl.coalesce("residual", col("score") - col("machine")).abs()
     return reads.sort(gap, descending=True, maintain_order=True)
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from streams.monitor import pairing
-from streams.monitor.events import RESPONSE, SCHEMA
+from streams.monitor.events import RESPONSE
 from streams.monitor.programme import Programme
-from streams.monitor.runs import starts
-from streams.monitor.state import EVENTS
+from streams.monitor.state import stored_events
 from streams.stats import intervals
 from streams.stats.moments import ratio
 from streams.stats.scale import UNIT, nearest_point, units
@@ -29,7 +28,6 @@ _SHOWN = (
     "contributory",
     "outlier",
 )
-_PART = 250_000
 
 
 @dataclass(frozen=True)
@@ -66,20 +64,12 @@ def take(store: Store, programme: Programme, administrations: Sequence[str]) -> 
 
 
 def _present(store: Store, programme: Programme, administrations: Sequence[str]) -> Iterator[pairing.Versions]:
-    """The stored events, resolved by the same code that tallied them, in parts of a handy size."""
-    parts = [pl.DataFrame(schema=SCHEMA)]
-    for administration in administrations:
-        for part in EVENTS.scan(store, administration):
-            if sum(map(len, parts)) > _PART:
-                yield _resolve(pl.concat(parts), programme)
-                parts = []
-            parts.append(part.select(*SCHEMA))
-    yield _resolve(pl.concat(parts), programme)
+    """The stored events, resolved by the same code that tallied them."""
+    return (_resolve(part, programme) for part in stored_events(store, administrations))
 
 
 def _resolve(events: pl.DataFrame, programme: Programme) -> pairing.Versions:
-    events = events.rechunk().with_columns(id=starts(*RESPONSE).cum_sum())
-    versions = pairing.resolve(pairing.merge(events, events.clear())[0], pl.lit(0), programme)
+    versions = pairing.present(events, programme)
     h1, h2, point, weight = col("h1"), col("h2"), col("point"), programme.human_weight
     to_engine, to_h1 = (h2 - point).abs(), (h2 - h1).abs()
     outlier = (

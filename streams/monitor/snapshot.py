@@ -8,6 +8,7 @@ import polars as pl
 from streams.monitor import episodes, figures, habits, peers, rules, window
 from streams.monitor.programme import Programme
 from streams.monitor.state import (
+    ADMINISTRATIONS,
     FIRING,
     HABITS,
     HISTORY,
@@ -20,9 +21,10 @@ from streams.monitor.state import (
     Head,
     read_head,
 )
-from streams.monitor.tallies import ENGINE, SCOPE
+from streams.monitor.tallies import ALL, ENGINE, SCOPE
 from streams.stats.moments import ratio
 from streams.store.interface import Store
+from streams.store.table import Table
 
 col = pl.col
 
@@ -30,6 +32,7 @@ col = pl.col
 @dataclass(frozen=True)
 class Snapshot:
     head: Head
+    closed: list[str]  # administrations
     scopes: pl.DataFrame  # the figures of every scope
     points: pl.DataFrame  # those of administrations and groups, with their Shewhart limits
     raters: pl.DataFrame
@@ -50,14 +53,15 @@ class Snapshot:
 
 def take(store: Store, programme: Programme, history: bool = True) -> Snapshot:
     """Judge the stored tallies by today's thresholds. Without `history`, long-cleared alerts are left out."""
-    tables = SCOPES, RATERS, RATER_ITEMS, FIRING, HABITS, LINES
+    tables = ADMINISTRATIONS, RATERS, RATER_ITEMS, FIRING, HABITS, LINES
     logs = [HISTORY.shard(rule) for rule in rules.RULES if history]
-    stored, values = store.snapshot([table.name for table in tables], logs)
-    head = read_head(stored, programme)
+    administrations, names = ADMINISTRATIONS.load(store), None
+    while names != (names := {ALL, *administrations["administration"]}):  # again, if one has just appeared
+        stored, values = store.snapshot([*(table.name for table in tables), *map(SCOPES.shard, names)], logs)
+        head = read_head(stored, programme)
+        administrations, windows, items, firing, sums, lines = map(Table.unpack, tables, values)
+    tallies = SCOPES.unpack(chain.from_iterable(values[len(tables) :][: len(names)]))
     now = pl.lit(head.newest or 0, pl.Int64).alias("moment")
-    tallies, windows, items, firing, sums, lines = (
-        table.unpack(part) for table, part in zip(tables, values, strict=False)
-    )
 
     scopes = _figures(tallies, programme)
     manners = habits.present(sums)
@@ -67,7 +71,7 @@ def take(store: Store, programme: Programme, history: bool = True) -> Snapshot:
         rules.rater_item_bias(items.with_columns(now), programme),
         rules.scopes(scopes, programme),
     ]
-    cleared = HISTORY.unpack(chain.from_iterable(values[len(tables) :]))
+    cleared = HISTORY.unpack_logs(values[len(tables) + len(names) :])
     tested = col("rule").is_in(rules.SEQUENTIAL)  # only a new read can change these
     fixed = episodes.present(firing.filter(~tested), pl.concat(verdicts), head.newest)
     alerts = pl.concat([cleared, firing.filter(tested), fixed])
@@ -85,6 +89,7 @@ def take(store: Store, programme: Programme, history: bool = True) -> Snapshot:
     )
     return Snapshot(
         head,
+        sorted(administrations.filter("closed")["administration"]),
         scopes,
         figures.shewhart_points(scopes, programme),
         raters.sort("rater"),

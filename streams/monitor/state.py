@@ -1,14 +1,19 @@
 """Everything that the monitor stores. A change here is a new FORMAT, with a migration once one is released."""
 
+from collections.abc import Iterable, Iterator
+
 import msgspec
 import numpy as np
 import polars as pl
 
 from streams.errors import StateError
-from streams.monitor.events import READ, RESPONSE
+from streams.monitor.events import READ, RESPONSE, SCHEMA
+from streams.monitor.orders import Pending
 from streams.monitor.programme import Programme
-from streams.monitor.tallies import CANDIDATE, SCOPE, SUMS
+from streams.monitor.tallies import CANDIDATE, SCOPE, SUMS, WITHIN
 from streams.stats.drift import BUNDLE_MEMORY, RATER_MEMORY, SHIFT_MEMORY
+from streams.store import pages
+from streams.store.interface import Store
 from streams.store.table import Columns, Table
 
 FORMAT = 1
@@ -25,12 +30,16 @@ class Head(msgspec.Struct, frozen=True, kw_only=True):
     programme: Programme = Programme()  # of the last writer, so that readers judge as it does
     topic: str = ""  # the one that the offsets are in, told apart from any other of its name
     offsets: dict[int, int] = {}  # the next record of each partition
+    last: dict[int, tuple[int, int]] = {}  # the offset and the checksum of the last record read in each
     events: int = 0
     duplicates: int = 0
     rejected: int = 0
     newest: int | None = None
     unjudged: list[str] = []  # the administrations that have changed in the present interval
     hours: list[int] = []  # the logs of WINDOW that exist
+    names: dict[str, int] = {}  # how many of each kind NAMES holds
+    orders: list[Pending] = []
+    erased: list[str] = []  # the digests of raters
 
 
 class _Versioned(msgspec.Struct):
@@ -63,16 +72,26 @@ def _whole(*names: str) -> Columns:
     return dict.fromkeys(names, pl.Int64)
 
 
+# `touched` is when it last changed, by the worker's clock. `erased` joins the digests of candidates and responses.
+ADMINISTRATIONS = Table(
+    "administrations",
+    ("administration",),
+    {**_text("administration", "erased"), **_whole("touched"), "closed": pl.Boolean},
+)
+NAMES = Table("names", ("kind", "name"), _text("kind", "name"))
+# These two are stored through `Pages`.
 EVENTS = Table("events", RESPONSE, READ, sharded=True)
 CANDIDATES = Table("candidates", CANDIDATE, {**_text("within"), **_whole("n", "x", "y")}, sharded=True)
-SCOPES = Table("scopes", SCOPE, {**_text(*SCOPE), **dict.fromkeys(SUMS, pl.Int128)})
+SCOPES = Table("scopes", ("administration", *WITHIN), {**_text(*SCOPE), **dict.fromkeys(SUMS, pl.Int128)}, sharded=True)
 
 RATERS = Table("raters", ("rater",), {**_text("rater"), **_whole("n", "rolling_n", "rolling_diff")})
 RATER_ITEMS = Table("rater-items", ("rater", "item"), {**_text("rater", "item"), **_whole(*RATER_SUMS)})
 # A rater's latest paired reads, and the log of every change to all of them.
 TAILS = Table("tails", ("rater",), {**_whole("time", "diff"), **_text("place")})
 SERIES = Table(
-    "series", ("rater",), {**_whole("sign", "time", "diff"), **_text("place", "engine"), "score": pl.Float64}
+    "series",
+    ("log",),
+    {**_text("rater"), **_whole("sign", "time", "diff"), **_text("place", "engine"), "score": pl.Float64},
 )
 HABITS = Table("habits", ("rater",), {**_text("rater"), **dict.fromkeys(HABIT_SUMS, pl.Float64)})
 LINES = Table(
@@ -132,3 +151,20 @@ WINDOW = Table(
 _EPISODE = {**_text(*SUBJECT, "direction"), "value": pl.Float64, **_whole("n", "raised", "cleared", "onset")}
 FIRING = Table("firing", SUBJECT, _EPISODE)
 HISTORY = Table("history", ("rule",), _EPISODE)
+
+
+def stored_events(store: Store, administrations: Iterable[str], part: int = 100_000) -> Iterator[pl.DataFrame]:
+    """The events of some administrations, in parts of about so many responses. There is always a last part."""
+    frames, responses = [pl.DataFrame(schema=SCHEMA)], 0
+    for administration in administrations:
+        for page in pages.scan(store, EVENTS.shard(administration)):
+            if responses > part:
+                yield pl.concat(frames)
+                frames, responses = [], 0
+            frames.append(EVENTS.unpack_page(administration, page).select(*SCHEMA))
+            responses += len(page)
+    yield pl.concat(frames)
+
+
+def open_administrations(store: Store) -> list[str]:
+    return sorted(ADMINISTRATIONS.load(store).filter(~pl.col("closed"))["administration"])

@@ -23,7 +23,10 @@ CANDIDATE = ("administration", "candidate")
 WITHIN = ("against", "item", "dimension", "group")  # a candidate's scopes, all in one administration
 INPUTS = (*CANDIDATE, "item", "groups", "h1", "h2", "machine", "h1_code", "machine_code", "reads", "total", "squares")
 
+_CELL = ("against", "administration", "item", "groups")
+
 col = pl.col
+PAIRED = col("h1").is_not_null() & (col("machine").is_not_null() | col("h2").is_not_null())
 _x, _y, _n = col("x"), col("y"), col("n")
 
 
@@ -49,13 +52,13 @@ class Tally:
     """What a batch of signed responses comes to."""
 
     totals: pl.DataFrame  # added to each scope
-    steps: pl.DataFrame  # added in each interval to each administration, its items and its groups
+    steps: pl.DataFrame  # what each interval adds to the sums that rules read; a group's are only its candidates'
     candidates: pl.DataFrame  # the new sums of each `person`
 
 
 def pairs(responses: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A row for each H1 score `x` and the score `y` that it is tallied against; and their candidates."""
-    scored = responses.filter(col("h1").is_not_null() & (col("machine").is_not_null() | col("h2").is_not_null()))
+    scored = responses.filter(PAIRED)
     scored = scored.with_columns(person=pl.concat_str(CANDIDATE, separator="\0").rank("dense") - 1)
     paired = pl.concat(
         scored.select(
@@ -69,20 +72,24 @@ def pairs(responses: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
 def tally(responses: pl.DataFrame, paired: pl.DataFrame, candidates: pl.DataFrame, programme: Programme) -> Tally:
     """`paired` holds the responses' `pairs`, and `candidates` the stored sums of the people in those."""
     low, high, step = programme.points()
-    cell = ["against", "administration", "item", "groups"]
     rounded = paired.with_columns(p=nearest_point(_y, low, high, step))
-    moments = add([rounded.select(*cell, "interval", **_signed(_pair_terms(step)))], [*cell, "interval"])
+    moments = rounded.select(*_CELL, "interval", **_signed(_pair_terms(step)))
     means, candidates = _means(paired, candidates)
-    steps = pl.concat([_scopes(moments), means], how="diagonal_relaxed")
 
     reads = pl.when(col("machine").is_not_null()).then(col("reads", "total", "squares"))
     engine = responses.with_columns(reads, against=pl.lit(ENGINE))
-    others = add([engine.select(*cell, **_signed(_TRUE_TERMS | _COVERAGE_TERMS))], cell)
-    cells = add([add([moments], cell), others], cell)
+    others = add([engine.select(*_CELL, **_signed(_TRUE_TERMS | _COVERAGE_TERMS))], _CELL)
+    cells = add([add([moments], _CELL), others], _CELL)
     within = add([_scopes(cells), add([means], SCOPE)], SCOPE)
     # A group's items matter only over all administrations, for its mean_item_qwk.
     overall = pl.concat([within, groups.explode(cells)], how="diagonal").with_columns(administration=pl.lit(ALL))
-    return Tally(pl.concat([within, add([overall], SCOPE)]), steps, candidates)
+
+    items = _everyone(add([moments], ["against", "administration", "item", "interval"]))
+    points = means.filter(against=ENGINE, item=ALL).with_columns(
+        administration=pl.when(col("dimension") == ALL).then("administration").otherwise(pl.lit(ALL))
+    )
+    steps = items, items.filter(against=ENGINE).with_columns(item=pl.lit(ALL)), points
+    return Tally(pl.concat([within, add([overall], SCOPE)]), pl.concat(steps, how="diagonal_relaxed"), candidates)
 
 
 def add(parts: Sequence[pl.DataFrame], by: Sequence[str]) -> pl.DataFrame:
@@ -100,9 +107,9 @@ def _scopes(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _means(paired: pl.DataFrame, stored: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A candidate counts by their means, so each pair takes back the old means and adds the new."""
-    sign, cell = col("sign"), ["against", "administration", "item", "groups"]
-    paired = paired.with_columns(cell=pl.struct(cell).hash())
-    scopes = _scopes(paired.select("cell", *cell).unique("cell"))
+    sign = col("sign")
+    paired = paired.with_columns(cell=pl.struct(_CELL).hash())
+    scopes = _scopes(paired.select("cell", *_CELL).unique("cell"))
     scopes = scopes.with_columns(within=pl.concat_str(WITHIN, separator=groups.IS), scope=pl.struct(SCOPE).hash())
     changes = paired.select("cell", "person", "interval", n=sign, x=_x * sign, y=_y * sign)
     changes = changes.join(scopes.select("cell", "within", "scope"), on="cell").drop("cell")
@@ -112,16 +119,14 @@ def _means(paired: pl.DataFrame, stored: pl.DataFrame) -> tuple[pl.DataFrame, pl
     after = running(own, "n", "x", "y")
     present = after.filter(col("start").shift(-1, fill_value=True) & (_n > 0))
 
-    moved = own["interval"].is_not_null()
-    after = after.select("scope", "interval", "n", "x", "y").filter(moved)
-    before = after.select("n", "x", "y") - own.select("n", "x", "y").filter(moved)
-    new, old = (side.select(**_CANDIDATE_TERMS).fill_null(0) for side in (after, before))
-    steps = after.select("scope", "interval").hstack(new - old).group_by("scope", "interval").sum()
+    terms = after.select(**_CANDIDATE_TERMS).fill_null(0)
+    moves = terms - terms.select(pl.when(~own["start"]).then(pl.all().shift()).otherwise(0))
+    steps = own.select("scope", "interval").hstack(moves).group_by("scope", "interval").sum()
     return steps.join(scopes.select("scope", *SCOPE).unique("scope"), on="scope").drop("scope"), present
 
 
 def _everyone(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.drop("groups").with_columns(dimension=pl.lit(ALL), group=pl.lit(ALL))
+    return rows.drop("groups", strict=False).with_columns(dimension=pl.lit(ALL), group=pl.lit(ALL))
 
 
 def _signed(terms: dict[str, pl.Expr]) -> dict[str, pl.Expr]:

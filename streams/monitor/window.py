@@ -30,7 +30,7 @@ def log(writes: Writes, responses: pl.DataFrame, hours: list[int], newest: int, 
 def tally(store: Store, head: Head, programme: Programme) -> pl.DataFrame:
     """The tallies of the responses whose H1 was read within the window."""
     _, logs = store.snapshot(logs=[WINDOW.shard(hour) for hour in head.hours])
-    responses = WINDOW.unpack(chunk for chunks in logs for chunk in chunks)
+    responses = WINDOW.unpack_logs(logs)
     responses = responses.filter(col("time") > _edge(head.newest or 0, programme)).with_columns(
         interval=pl.lit(0, pl.Int64), h1_code=pl.lit(""), machine_code=pl.lit("")
     )

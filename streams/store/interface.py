@@ -1,6 +1,6 @@
 """What the monitor asks of a store: hashes and logs of bytes, under one head that guards each commit."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -12,7 +12,7 @@ class ConflictError(Exception):
 
 @dataclass
 class Writes:
-    """One commit. Drops apply last."""
+    """One commit. Drops apply first, so that a log can be replaced."""
 
     puts: dict[str, tuple[list[bytes], list[bytes]]] = field(default_factory=dict)  # fields and values
     deletes: dict[str, list[bytes]] = field(default_factory=dict)
@@ -20,17 +20,16 @@ class Writes:
     drops: list[str] = field(default_factory=list)  # whole hashes or logs
 
 
-class Store(Protocol):
+class Source(Protocol):
+    def get(self, fields: Mapping[str, list[bytes]]) -> list[bytes | None]:
+        """The values of the given fields of each hash, in order."""
+
+
+class Store(Source, Protocol):
     def turn(self) -> AbstractContextManager[object]:
         """Keep other writers waiting. This only saves wasted work: `commit` is what keeps state right."""
 
     def head(self) -> bytes | None: ...
-
-    def get(self, fields: Mapping[str, list[bytes]]) -> list[bytes | None]:
-        """The values of the given fields of each hash, in order."""
-
-    def scan(self, name: str) -> Iterator[dict[bytes, bytes]]:
-        """Every field of a hash once, in parts. Commits may fall between the parts."""
 
     def snapshot(self, hashes: Sequence[str] = (), logs: Sequence[str] = ()) -> tuple[bytes | None, list[list[bytes]]]:
         """The head, and the values of whole hashes and then logs, all as of one instant."""

@@ -2,12 +2,10 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from streams.store.interface import ConflictError, Writes
-
-PART = 100_000
 
 
 class MemoryStore:
@@ -26,12 +24,6 @@ class MemoryStore:
     def get(self, fields: Mapping[str, list[bytes]]) -> list[bytes | None]:
         return [value for name, wanted in fields.items() for value in map(self._hashes[name].get, wanted)]
 
-    def scan(self, name: str) -> Iterator[dict[bytes, bytes]]:
-        stored = self._hashes[name]
-        fields = list(stored)
-        for start in range(0, len(fields), PART):
-            yield {field: value for field in fields[start : start + PART] if (value := stored.get(field))}
-
     def snapshot(self, hashes: Sequence[str] = (), logs: Sequence[str] = ()) -> tuple[bytes | None, list[list[bytes]]]:
         with self._atomic:
             values = [list(self._hashes[name].values()) for name in hashes]
@@ -41,6 +33,9 @@ class MemoryStore:
         with self._atomic:
             if self._head != expected:
                 raise ConflictError
+            for name in writes.drops:
+                self._hashes.pop(name, None)
+                self._logs.pop(name, None)
             for name, (fields, values) in writes.puts.items():
                 self._hashes[name].update(zip(fields, values, strict=True))
             for name, fields in writes.deletes.items():
@@ -48,7 +43,4 @@ class MemoryStore:
                     self._hashes[name].pop(field, None)
             for name, chunk in writes.appends.items():
                 self._logs[name].append(chunk)
-            for name in writes.drops:
-                self._hashes.pop(name, None)
-                self._logs.pop(name, None)
             self._head = head

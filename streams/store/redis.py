@@ -56,7 +56,9 @@ class RedisStore:
     def _reaching(self) -> Iterator[None]:
         try:
             yield
-        except redis.WatchError:
+        except redis.WatchError as error:
+            if error.__context__:  # redis-py reports a connection lost under WATCH as a change
+                raise UnavailableError(f"Redis at {self._address}: the connection was lost") from None
             raise ConflictError from None
         except redis.AuthenticationError:
             raise InputError(f"Redis at {self._address}: refused the login: check RATERWATCH_REDIS_PASSWORD") from None
@@ -116,16 +118,7 @@ class RedisStore:
         with self._reaching(), self._redis.pipeline(transaction=False) as pipe:
             for name, wanted in fields.items():
                 pipe.execute_command("HMGET", self._prefix + name, *wanted)
-            return list(chain.from_iterable(pipe.execute()))
-
-    def scan(self, name: str) -> Iterator[dict[bytes, bytes]]:
-        seen: set[bytes] = set()  # HSCAN may repeat a field
-        cursor = None
-        while cursor != 0:
-            with self._reaching():
-                cursor, part = cast(Any, self._redis.hscan(self._prefix + name, cursor or 0, count=50_000))
-            yield {field: value for field, value in part.items() if field not in seen}
-            seen.update(part)
+            return list(chain.from_iterable(pipe.execute())) if fields else []
 
     def snapshot(self, hashes: Sequence[str] = (), logs: Sequence[str] = ()) -> tuple[bytes | None, list[list[bytes]]]:
         with self._reaching(), self._redis.pipeline() as pipe:
@@ -150,6 +143,8 @@ class RedisStore:
             if cast(bytes | None, pipe.get(self._head)) != expected:
                 raise ConflictError
             pipe.multi()
+            for name in writes.drops:
+                pipe.unlink(self._prefix + name)
             for name, (fields, values) in writes.puts.items():
                 pairs = fields + values
                 pairs[::2], pairs[1::2] = fields, values
@@ -158,7 +153,5 @@ class RedisStore:
                 pipe.execute_command("HDEL", self._prefix + name, *fields)
             for name, chunk in writes.appends.items():
                 pipe.rpush(self._prefix + name, chunk)
-            for name in writes.drops:
-                pipe.unlink(self._prefix + name)
             pipe.set(self._head, head)
             pipe.execute()

@@ -3,20 +3,29 @@
 A value is a few rows of text, parted by ASCII's own separators, which no id may contain.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from io import BytesIO
-from itertools import chain
+from itertools import chain, islice
 
+import cramjam
 import numpy as np
 import polars as pl
 from polars.datatypes import DataTypeClass
 
-from streams.store.interface import Store, Writes
+from streams.store.interface import Source, Store, Writes
 
 Columns = dict[str, DataTypeClass]
 
 VALUE, ROW, FIELD = "\x1d", "\x1e", "\x1f"
+
+
+def compress(plain: bytes) -> bytes:
+    return bytes(cramjam.snappy.compress_raw(plain))
+
+
+def expand(stored: bytes) -> bytes:
+    return bytes(cramjam.snappy.decompress_raw(stored))
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,7 @@ class Table:
     def shard(self, value: object) -> str:
         return f"{self.name}:{value}"
 
-    def read(self, store: Store, keys: pl.DataFrame) -> pl.DataFrame:
+    def read(self, store: Source, keys: pl.DataFrame) -> pl.DataFrame:
         """The rows stored under distinct keys, each beside the other columns of its row of `keys`."""
         order, fields = self._fields(keys)
         values = store.get(fields)
@@ -47,14 +56,12 @@ class Table:
         owner = found.gather(rows.drop_in_place("first").cum_sum() - 1)
         return keys[owner].with_columns(rows)
 
-    def scan(self, store: Store, shard: str) -> Iterator[pl.DataFrame]:
-        """All the rows of one shard with their keys, in parts. The rows of one key stay together."""
-        for part in filter(None, store.scan(self.shard(shard))):
-            rows = self._unpack(part.values())
-            names = self.key[1:]
-            keys = pl.Series(list(part)).cast(pl.String).str.splitn(FIELD, len(names)).struct.rename_fields(names)
-            keys = keys.gather(rows.drop_in_place("first").cum_sum() - 1)
-            yield rows.with_columns(pl.lit(shard).alias(self.key[0]), *keys.struct.unnest())
+    def unpack_page(self, shard: str, page: Mapping[bytes, bytes]) -> pl.DataFrame:
+        """Some values of one shard, as rows with their keys."""
+        rows, names = self._unpack(page.values()), self.key[1:]
+        keys = pl.Series(list(page)).cast(pl.String).str.splitn(FIELD, len(names)).struct.rename_fields(names)
+        keys = keys.gather(rows.drop_in_place("first").cum_sum() - 1)
+        return rows.with_columns(pl.lit(shard).alias(self.key[0]), *keys.struct.unnest())
 
     def write(self, writes: Writes, rows: pl.DataFrame) -> None:
         """Replace what is stored under the keys of `rows`. The rows of one key must be adjacent."""
@@ -72,17 +79,21 @@ class Table:
     def append(self, writes: Writes, rows: pl.DataFrame) -> None:
         """Add rows to the log named by their one key column. The rows of one key must be adjacent."""
         keys, values = self._pack(rows)
-        writes.appends.update(zip(map(self.shard, keys.to_series()), values, strict=True))
+        writes.appends.update(zip(map(self.shard, keys.to_series()), map(compress, values), strict=True))
+
+    def replace_log(self, writes: Writes, name: str, rows: pl.DataFrame) -> None:
+        writes.drops.append(name)
+        self.append(writes, rows.with_columns(pl.lit(name.removeprefix(self.shard(""))).alias(self.key[0])))
+
+    def load(self, store: Store) -> pl.DataFrame:
+        """All the rows of a table that is not sharded."""
+        return self.unpack(store.snapshot([self.name])[1][0])
 
     def unpack(self, values: Iterable[bytes]) -> pl.DataFrame:
         return self._unpack(values).drop("first")
 
-    def unpack_logs(self, keys: Sequence[str], logs: Sequence[list[bytes]]) -> pl.DataFrame:
-        """The rows of several logs, each beside its key."""
-        rows = self._unpack(chain.from_iterable(logs))
-        owner = np.repeat(np.arange(len(logs)), list(map(len, logs)))
-        key = pl.Series(self.key[0], keys, pl.String).gather(owner)
-        return rows.with_columns(key.gather(rows["first"].cum_sum() - 1)).drop("first")
+    def unpack_logs(self, logs: Iterable[list[bytes]]) -> pl.DataFrame:
+        return self.unpack(map(expand, chain.from_iterable(logs)))
 
     def _unpack(self, values: Iterable[bytes]) -> pl.DataFrame:
         schema = {"first": pl.Int64, **self.columns}
@@ -113,5 +124,6 @@ class Table:
         if not self.sharded or keys.is_empty():
             return pl.int_range(keys.height, eager=True), {self.name: field.to_list()} if keys.height else {}
         shards = keys.select(self.key[0]).with_row_index().group_by(self.key[0], maintain_order=True).agg("index")
-        fields = {self.shard(shard): field.gather(at).to_list() for shard, at in zip(*shards, strict=True)}
-        return shards["index"].explode(), fields
+        order, sizes = shards["index"].explode(), shards["index"].list.len()
+        fields = iter(field.gather(order).to_list())
+        return order, {self.shard(shard): list(islice(fields, n)) for shard, n in zip(shards[:, 0], sizes, strict=True)}

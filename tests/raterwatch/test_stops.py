@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import redis
 from confluent_kafka import Producer
-from kafka import TopicPartition
+from kafka import KafkaProducer, TopicPartition
 
 from streams.kafka import loop, progress
 from streams.kafka.batch import Work
@@ -97,6 +97,18 @@ def test_a_recreated_topic_stops_a_running_worker_even_when_it_is_longer(service
     assert services.counted(namespace) == 60
 
 
+def test_a_header_that_the_client_cannot_read_stops_the_worker_with_the_cause(services, namespace):
+    worker = counting(services, namespace)
+
+    class Latin(str):
+        def encode(self, encoding):
+            return super().encode("latin-1")
+
+    with closing(KafkaProducer(bootstrap_servers=services.kafka)) as producer:
+        producer.send(f"{namespace}.scores", b"{}", headers=[(Latin("café"), b"")]).get(30)
+    assert "header's name is not UTF-8" in last_words(worker)
+
+
 def test_a_compacted_topic_stops_the_worker(services, namespace):
     with closing(Cluster(services.kafka, namespace).admin()) as admin:
         topic = {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}}
@@ -150,7 +162,7 @@ def test_a_stop_waits_for_the_commit_under_way_even_past_its_grace(stack, namesp
     async def run():
         stop, running = asyncio.Event(), asyncio.get_running_loop()
 
-        def commit():
+        def commit(publish):
             running.call_soon_threadsafe(stop.set)
             time.sleep(0.5)
             return True
@@ -164,7 +176,7 @@ def test_a_stop_waits_for_the_commit_under_way_even_past_its_grace(stack, namesp
 
 
 def test_records_behind_an_open_transaction_are_lag_and_then_trouble(stack, namespace, monkeypatch):
-    monkeypatch.setattr(progress, "STUCK_SECONDS", 1)
+    monkeypatch.setattr(progress, "STUCK_SECONDS", 2)
     (cluster := Cluster(stack.kafka, namespace)).create_topics(SCORES)
     producer = Producer({"bootstrap.servers": stack.kafka, "transactional.id": namespace})
     producer.init_transactions()
@@ -183,7 +195,8 @@ def test_records_behind_an_open_transaction_are_lag_and_then_trouble(stack, name
     async def watch():
         running = asyncio.create_task(reading.run(stop := asyncio.Event()))
         try:
-            await becomes(61, "Records wait in Kafka and are not being read")
+            await becomes(61, "")
+            await becomes(None, "Records wait in Kafka and are not being read")
             producer.abort_transaction()
             await becomes(0, "")
         finally:

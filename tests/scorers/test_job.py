@@ -33,7 +33,7 @@ def published(scorer, *values):
     work = ScoreCases(lambda: scorer).prepare(batch)
     for topic, value, _, headers, *_ in work.publish:
         found[topic].append((value, dict(headers)["reason"].decode()) if headers else json.loads(value))
-    assert work.commit()
+    assert work.commit(list)
     return found
 
 

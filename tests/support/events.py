@@ -36,15 +36,14 @@ def pairs(humans, machines, start=0, **more):
 
 def prepare(ledger, records):
     values = [record if isinstance(record, bytes | None) else json.dumps(record).encode() for record in records]
-    numbers = list(range(len(values)))
-    return CountScores(ledger).prepare(Batch("scores", values, [10**12] * len(values), [0] * len(values), numbers))
+    return CountScores(ledger).prepare(Batch.of(values, 10**12))
 
 
 def feed(*batches, store=None, **options):
     """The results of some batches of events, as `status --json` would print them."""
     ledger = Ledger(store or MemoryStore(), settings.load(overrides={"scale": "1-4"} | options))
     for batch in batches:
-        assert prepare(ledger, batch).commit()
+        assert prepare(ledger, batch).commit(list)
     return api.results(ledger.store, ledger.programme).to_dict()
 
 

@@ -98,8 +98,11 @@ class Services:
     def status(self, namespace):
         return json.loads(self.run("status", "--json", "--namespace", namespace, check=True).stdout)
 
+    def head(self, namespace):
+        return read_head(RedisStore(self.redis, namespace).head())
+
     def counted(self, namespace):
-        return read_head(RedisStore(self.redis, namespace).head()).events
+        return self.head(namespace).events
 
     def settled(self, namespace, events, seconds=90):
         until(lambda: self.counted(namespace) >= events, seconds)

@@ -3,6 +3,8 @@
 import pytest
 
 from benchmarks.faults import plan
+from tests.raterwatch.test_stops import counting, last_words, send
+from tests.support.events import pairs
 
 SHORT = [
     "wipe redis",
@@ -26,4 +28,16 @@ def test_nothing_is_lost_or_doubled_through_faults(own):
 
 def test_the_run_fails_when_the_commit_does_not_check_the_head(own):
     with pytest.raises(AssertionError, match="but replay"):
-        plan.survive(own, 1, 3000, ["pause monitor, computed"], broken=True)
+        plan.survive(own, 1, 3000, ["pause monitor, computed"] * 2, broken=True)
+
+
+def test_a_log_that_was_cut_back_stops_the_worker_even_once_it_has_grown_again(own, namespace):
+    counting(own, namespace)
+    own.stop_workers()
+    own.local("down", "kafka")
+    for path in own.folder.glob(f"kafka/{namespace}.scores-0/0*"):
+        path.unlink()
+    own.local("up", "kafka")
+    send(own, namespace, pairs([1] * 50, [4] * 50, 100))
+    said = last_words(own.start("monitor", "--namespace", namespace, "--scale", "1-4"))
+    assert "has lost records that were counted, up to offset 59 of partition 0" in said

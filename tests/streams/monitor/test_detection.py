@@ -13,7 +13,7 @@ from benchmarks.detection import dealt
 from raterwatch import settings
 from raterwatch.simulation.programme import Simulation
 from streams.errors import StateError
-from streams.monitor import peers, raters, rules
+from streams.monitor import peers, rules, series
 from streams.monitor.rescore import rescore
 from streams.store.memory import MemoryStore
 from streams.store.redis import RedisStore
@@ -264,10 +264,10 @@ def test_gaps_and_habits_match_numpy_in_any_order():
     own, others = reads.filter(rater="r0"), reads.filter(col("rater") != "r0")
     lines = {item: np.polyfit(part["machine"], part["score"], 1) for (item,), part in others.group_by("item")}
     gaps = [read["score"] - np.polyval(lines[read["item"]], read["machine"]) for read in own.iter_rows(named=True)]
-    series = peers.with_residuals(store, raters.series(store, ["r0"]))
-    assert series["residual"].to_list() == pytest.approx(gaps)
+    found = peers.with_residuals(store, series.of(store, "r0"))
+    assert found["residual"].to_list() == pytest.approx(gaps)
     shown = "time", "response", "item", "score", "machine"
-    assert_frame_equal(series.select(shown), own.select(shown))
+    assert_frame_equal(found.select(shown), own.select(shown))
 
     def measures(part):
         human, engine, seconds = (part[name].to_numpy() for name in ("score", "machine", "seconds"))

@@ -3,12 +3,15 @@
 import polars as pl
 import pytest
 import redis
+from hypothesis import given
 
 from streams.errors import UnavailableError
+from streams.store import pages
 from streams.store.interface import ConflictError, Writes
 from streams.store.memory import MemoryStore
 from streams.store.redis import RedisStore
 from streams.store.table import Table
+from tests.support.events import randoms
 from tests.support.services import free_port, until
 
 TABLE = Table("t", ("shard", "a", "b"), {"text": pl.String, "big": pl.Int128, "real": pl.Float64}, sharded=True)
@@ -45,7 +48,38 @@ def test_a_table_gives_back_what_was_written(store):
     store.commit(None, b"1", writes)
     keys = pl.DataFrame([("s", "1", "x"), ("t", "absent", ""), ("t", "é", "")], list(TABLE.key), orient="row")
     assert TABLE.read(store, keys).equals(rows)
-    assert pl.concat([part for shard in "st" for part in TABLE.scan(store, shard)]).select(rows.columns).equals(rows)
+
+
+@given(randoms)
+def test_pages_behave_as_a_dict_while_they_split(rng):
+    store, expected, head = MemoryStore(), {}, None
+    for turn in range(12):
+        fields = list({b"%d" % rng.randrange(600) for _ in range(rng.choice([1, 10, 200]))})
+        paged, writes = pages.Pages(store), Writes()
+        assert paged.get({"h": fields}) == [expected.get(field) for field in fields]
+        kept, gone = fields[:-2], fields[-2:]
+        paged.writes.puts["h"], paged.writes.deletes["h"] = (kept, [b"%d" % turn] * len(kept)), gone
+        paged.flush(writes)
+        store.commit(head, head := b"%d" % turn, writes)
+        expected = {field: value for field, value in expected.items() if field not in gone} | dict.fromkeys(kept, head)
+        assert sorted(pair for part in pages.scan(store, "h") for pair in part.items()) == sorted(expected.items())
+
+
+def test_a_scan_finds_each_value_once_while_pages_split_under_it(store, monkeypatch):
+    def put(numbers):
+        paged, writes, fields = pages.Pages(store), Writes(), [b"%d" % number for number in numbers]
+        paged.writes.puts["h"] = fields, fields
+        paged.flush(writes)
+        store.commit(store.head(), fields[0], writes)
+
+    monkeypatch.setattr(pages, "_SCANNED", 3)
+    put(range(200))
+    found = []
+    for turn, part in enumerate(pages.scan(store, "h"), 1):
+        found += map(int, part)
+        if turn < 4:
+            put(range(200 * turn, 200 * turn + 200))
+    assert len(found) == len(set(found)) and set(range(200)) <= set(found)
 
 
 def test_a_full_redis_refuses_the_whole_commit(stack, namespace):
