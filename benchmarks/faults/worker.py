@@ -50,7 +50,7 @@ class Trap:
 def run(words, env, log, trap, broken):
     os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
     os.environ.clear()
-    os.environ.update(env)
+    os.environ.update(env, RATERWATCH_BATCH_RECORDS=str(BATCH_RECORDS))
     _shorten_waits()
     if broken:
         _break_the_check(trap)
@@ -64,7 +64,7 @@ def _shorten_waits():
     from streams.kafka import loop, reader
     from streams.store import redis
 
-    reader.SESSION_MS, reader.METADATA_MS, reader.BATCH_RECORDS = int(SESSION_SECONDS * 1000), 1000, BATCH_RECORDS
+    reader.SESSION_MS, reader.METADATA_MS = int(SESSION_SECONDS * 1000), 1000
     loop.RETRY_SECONDS, redis.TURN_SECONDS, redis.TIMEOUT_SECONDS = 0.2, 1, REDIS_TIMEOUT_SECONDS
 
 

@@ -13,11 +13,10 @@ from raterwatch.cli import options, simulate, summary
 from raterwatch.cli.monitor import watch
 from raterwatch.simulation.cases import SET_SIZE, CaseSimulation
 from raterwatch.simulation.examination import PROGRAMME, Examination, lines
-from raterwatch.web.board import Board
+from raterwatch.web.board import BACKLOG, Board
 from streams.errors import InputError
 from streams.kafka.app import pause
 from streams.kafka.batch import Batch
-from streams.kafka.loop import BATCH_RECORDS
 from streams.kafka.scores import CountScores
 from streams.monitor.ledger import Ledger
 from streams.monitor.state import SUBJECT
@@ -76,7 +75,7 @@ class _Feed:
     async def run(self, stop: asyncio.Event) -> None:
         rate = self.args.rate or (float("inf") if self.args.exit else RATE)
         job = CountScores(self.board.ledger)
-        for values in self._records(int(min(rate / BATCHES_A_SECOND + 1, BATCH_RECORDS))):
+        for values in self._records(int(min(rate / BATCHES_A_SECOND + 1, BACKLOG))):
             due = time.monotonic() + len(values) / rate
             work = await asyncio.to_thread(job.prepare, Batch.of(values))
             await asyncio.to_thread(work.commit, _discard)

@@ -4,12 +4,12 @@ from argparse import Namespace
 from raterwatch.cli import options
 from raterwatch.settings import Settings
 from raterwatch.web import server
-from raterwatch.web.board import Board
+from raterwatch.web.board import BACKLOG, Board
 from raterwatch.web.console import Console
 from raterwatch.web.metrics import MonitorMetrics
 from streams.kafka import app, orders
 from streams.kafka.cluster import REJECTED, SCORES
-from streams.kafka.loop import BATCH_RECORDS, BatchLoop
+from streams.kafka.loop import BatchLoop
 from streams.kafka.scores import CountScores
 from streams.monitor.ledger import Ledger
 
@@ -18,11 +18,18 @@ def run(args: Namespace) -> None:
     settings = options.settings(args)
     store = settings.store()
     ledger = Ledger(store, settings)
-    loop = BatchLoop(cluster := settings.cluster(), SCORES, [REJECTED], settings.namespace, CountScores(ledger))
+    loop = BatchLoop(
+        cluster := settings.cluster(),
+        SCORES,
+        [REJECTED],
+        settings.namespace,
+        CountScores(ledger),
+        settings.batch_records,
+    )
 
     async def close_quiet() -> None:
         # In a backlog, an administration that looks quiet may have events waiting.
-        if (days := settings.close_after_days) and (lag := await loop.lag()) is not None and lag < BATCH_RECORDS:
+        if (days := settings.close_after_days) and (lag := await loop.lag()) is not None and lag < BACKLOG:
             await asyncio.to_thread(orders.close_quiet, cluster, ledger, days)
 
     timers = (

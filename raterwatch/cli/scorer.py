@@ -16,7 +16,7 @@ def run(args: Namespace) -> None:
     settings = options.settings(args)
     shelf = Shelf(Path(args.models), args.rubrics and Path(args.rubrics))
     job, name = ScoreCases(shelf.current), f"{settings.namespace}.scorer"
-    loop = BatchLoop(settings.cluster(), CASES, [CASE_SCORES, SCORES, REJECTED], name, job)
+    loop = BatchLoop(settings.cluster(), CASES, [CASE_SCORES, SCORES, REJECTED], name, job, settings.batch_records)
     metrics = ScorerMetrics(job, shelf, settings.namespace)
 
     async def measure_lag() -> None:

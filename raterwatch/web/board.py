@@ -8,12 +8,12 @@ import polars as pl
 
 from raterwatch.results import Results
 from streams.kafka.app import Task, every
-from streams.kafka.loop import BATCH_RECORDS
 from streams.monitor import snapshot
 from streams.monitor.ledger import Ledger
 from streams.monitor.state import Head
 
 STALE_SECONDS = 30
+BACKLOG = 50_000  # records
 
 
 class Board:
@@ -53,7 +53,7 @@ class Board:
     @property
     def _behind(self) -> bool:
         """In a backlog the figures are old anyway, and the time is better spent on catching up."""
-        return (self.lag or 0) > BATCH_RECORDS
+        return (self.lag or 0) > BACKLOG
 
     def _roll(self) -> tuple[Head, pl.DataFrame]:
         head = self.ledger.head()

@@ -34,10 +34,10 @@ class Backlog:
 
     def add(self, partition: int, records: Sequence[Any], position: int) -> None:
         lane = self.lanes[partition]
-        lane.values += map(attrgetter("value"), records)
+        lane.values += (values := list(map(attrgetter("value"), records)))
         lane.timestamps += map(attrgetter("timestamp"), records)
         lane.offsets += map(attrgetter("offset"), records)
-        lane.size += sum(map(attrgetter("serialized_value_size"), records))
+        lane.size += sum(map(len, filter(None, values)))
         lane.end = position
 
     def wanted(self, behind: Collection[int]) -> list[int]:

@@ -10,10 +10,8 @@ from streams.kafka.app import pause
 from streams.kafka.batch import Batch, Job, Work
 from streams.kafka.cluster import Cluster, Publisher
 from streams.kafka.progress import Progress
-from streams.kafka.reader import BATCH_RECORDS, Reader
+from streams.kafka.reader import Reader
 from streams.kafka.topic import Topic
-
-__all__ = ["BATCH_RECORDS", "BatchLoop"]
 
 RETRY_SECONDS = 1
 GRACE_SECONDS = 5  # for a fetch to end after a signal; a commit under way is always waited for
@@ -22,10 +20,13 @@ log = logging.getLogger(__name__)
 
 
 class BatchLoop:
-    """Reads `source` for a job, in the consumer group `group`. The job may publish to `outputs`."""
+    """Reads `source` in batches of up to `records`, in the consumer group `group`. The job publishes to `outputs`."""
 
-    def __init__(self, cluster: Cluster, source: str, outputs: Sequence[str], group: str, job: Job) -> None:
+    def __init__(
+        self, cluster: Cluster, source: str, outputs: Sequence[str], group: str, job: Job, records: int
+    ) -> None:
         self._cluster, self._source, self._outputs, self._group, self._job = cluster, source, outputs, group, job
+        self._records = records
         self._progress = Progress(f"Kafka at {cluster.servers}: {cluster.topic(source)}")
         self._outage: str | None = ""  # what has gone wrong since work last went through; None if nothing has
 
@@ -62,7 +63,7 @@ class BatchLoop:
             await asyncio.to_thread(self._topic.confirm)
             self._publisher = await asyncio.to_thread(Publisher, self._cluster)
             stack.push_async_callback(asyncio.to_thread, self._publisher.close)
-            self._reader = Reader(self._cluster, self._topic, self._group)
+            self._reader = Reader(self._cluster, self._topic, self._group, self._records)
             stack.push_async_callback(self._reader.leave)
             self._joined = False
             tasks = asyncio.create_task(self._read(stop)), asyncio.create_task(self._watch(stop))

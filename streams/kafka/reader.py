@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Iterable, Mapping
 from contextlib import suppress
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import IllegalStateError, KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 
 from streams.errors import StateError
@@ -14,18 +15,22 @@ from streams.kafka.batch import Batch
 from streams.kafka.cluster import Cluster
 from streams.kafka.topic import Topic
 
-BATCH_RECORDS = 42_000
-BATCH_BYTES = 32 * 2**20
+RECORD_BYTES = 800  # on average; a batch of larger records has fewer
 POLL_MS = 200
 SESSION_MS = 10_000  # how long a dead worker keeps its partitions
 METADATA_MS = 10_000  # how soon added partitions are noticed
 PATIENCE_SECONDS = 2  # with a partition that has records and does not deliver them
 
+# aiokafka copies each record that its C code has parsed into a Python object, which took a sixth of a worker's time.
+# The parsed record has all that is needed here. These names are private, and one more reason to pin the version.
+PartitionRecords._consumer_record = lambda self, partition, record: record
+PartitionRecords.__iter__ = lambda self: self._records_iterator
+
 
 class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, cluster: Cluster, topic: Topic, group: str) -> None:
+    def __init__(self, cluster: Cluster, topic: Topic, group: str, records: int) -> None:
         self._topic = topic
-        self._backlog = Backlog(topic.name, BATCH_RECORDS, BATCH_BYTES)
+        self._backlog = Backlog(topic.name, records, records * RECORD_BYTES)
         self._missing: dict[TopicPartition, int] = {}  # offsets that the broker last said it does not have
         self._consumer = AIOKafkaConsumer(
             **cluster.options(),
@@ -34,7 +39,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             auto_offset_reset="none",  # skipping or rereading is never the client's decision
             isolation_level="read_committed",
             max_partition_fetch_bytes=2**21,
-            fetch_max_bytes=BATCH_BYTES // 2,
+            fetch_max_bytes=2**24,
             fetch_max_wait_ms=POLL_MS // 4,
             metadata_max_age_ms=METADATA_MS,
             session_timeout_ms=SESSION_MS,

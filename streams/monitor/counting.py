@@ -29,12 +29,12 @@ def count(store: Store, writes: Writes, events: pl.DataFrame, head: Head, progra
 
     order = pl.concat_str("response", "item", "administration", separator=PLACE_SEPARATOR)
     events = events.select(*SCHEMA).with_columns(id=order.rank("dense"))
-    stored = EVENTS.read(pages := Pages(store), events.select("id", *RESPONSE).unique("id"))
+    stored = (pages := Pages(store, EVENTS)).take(events.select("id", *RESPONSE).unique("id"))
     merged, duplicates = pairing.merge(stored, events)
 
     # These write different tables. Side by side, one computes while another waits for the store.
     with ThreadPoolExecutor(1) as aside:
-        kept = aside.submit(_keep, pages, writes, merged.filter(~col("spare")))
+        kept = aside.submit(pages.put, writes, merged.filter(~col("spare")))
         versions = pairing.resolve(merged, interval, programme)
         rater_verdicts = aside.submit(_count_reads, store, writes, versions.reads, programme)
         responses = versions.responses.select("moment", "until", "time", *tallies.INPUTS)
@@ -63,19 +63,12 @@ def tally(
     `changes` come to the same sums, by way of each `interval`.
     """
     paired, people = tallies.pairs(changes)
-    found = tallies.tally(responses, paired, CANDIDATES.read(pages := Pages(store), people), programme)
+    found = tallies.tally(responses, paired, (pages := Pages(store, CANDIDATES)).take(people), programme)
     sums = found.candidates
-    CANDIDATES.write(pages.writes, sums.with_columns(people.select(CANDIDATE)[sums["person"]]))
-    CANDIDATES.delete(pages.writes, people.filter(~col("person").is_in(sums["person"].implode())))
-    pages.flush(writes)
+    pages.put(writes, sums.with_columns(people.select(CANDIDATE)[sums["person"]]))
     stored = SCOPES.read(store, found.totals.select(SCOPE))
     SCOPES.write(writes, tallies.add([stored, found.totals], SCOPE))
     return found.steps
-
-
-def _keep(pages: Pages, writes: Writes, events: pl.DataFrame) -> None:
-    EVENTS.write(pages.writes, events)
-    pages.flush(writes)
 
 
 def _count_reads(store: Store, writes: Writes, reads: pl.DataFrame, programme: Programme) -> list[pl.DataFrame]:

@@ -88,10 +88,9 @@ def _remove(store: Store, writes: Writes, events: pl.DataFrame, order: Order) ->
     """Free some candidates' responses. Their digests stay, since a repeat of an event would now count twice."""
     responses = events.select(RESPONSE).unique()
     ids = events.select("administration", candidate=col("candidate").replace("", None).fill_null(col("response")))
-    pages = Pages(store)
-    EVENTS.delete(pages.writes, responses)
-    CANDIDATES.delete(pages.writes, ids.filter(order.covers()).unique())
-    pages.flush(writes)
+    for table, keys in (EVENTS, responses), (CANDIDATES, ids.filter(order.covers()).unique()):
+        (pages := Pages(store, table)).take(keys)
+        pages.put(writes)
 
     digests = RESPONSE_ID.map_elements(lambda name: digest("response", name), pl.String)
     marks = responses.group_by("administration").agg(new=digests.sort().str.join(" "))
@@ -116,8 +115,8 @@ def _disguise(
     hidden = (col("rater").is_in(names) & (col("role") != MACHINE)) | col("rater").str.starts_with(ERASED)
     number = col("rater").rank("dense").over(RESPONSE).cast(pl.String)
     disguised = events.with_columns(rater=pl.when(hidden).then(ERASED + number).otherwise("rater"))
-    EVENTS.write((pages := Pages(store)).writes, disguised)
-    pages.flush(writes)
+    (pages := Pages(store, EVENTS)).take(events.select(RESPONSE).unique())
+    pages.put(writes, disguised)
     logs = series.logs(events["administration"].unique().to_list(), names)
     _rewrite(store, writes, SERIES, logs, lambda rows: rows.filter(~col("rater").is_in(names)))
 

@@ -117,7 +117,10 @@ def _versions(events: pl.DataFrame, interval: pl.Expr) -> tuple[pl.DataFrame, pl
     """The versions, numbered from 0, and for each of them its events, lowest priority first."""
     mixed = col("id").is_in(col("id").filter(starts("candidate") & ~starts("id")).implode())
     alters = col("contested") | col("role").is_in([MACHINE, EXPERT]) | (mixed & (col("candidate") != ""))
-    order = events.select("id", "moment", at=pl.int_range(pl.len()), quiet=~alters).sort("id", "moment", "quiet")
+    # Until anyone else has scored, the engine's score shows in no history, and needs no version of its own.
+    joined = pl.when(col("role") != MACHINE).then("moment").min().over("id")
+    moment = pl.when(col("moment") != STORED).then(pl.max_horizontal("moment", joined)).otherwise(STORED)
+    order = events.select("id", moment=moment, at=pl.int_range(pl.len()), quiet=~alters).sort("id", "moment", "quiet")
     first = starts("id")
     opens = starts("moment") & (~col("quiet") | starts(interval) | (col("moment").shift() == STORED))
     order = order.with_columns(opens=first | opens)

@@ -79,9 +79,9 @@ ADMINISTRATIONS = Table(
     {**_text("administration", "erased"), **_whole("touched"), "closed": pl.Boolean},
 )
 NAMES = Table("names", ("kind", "name"), _text("kind", "name"))
-# These two are stored through `Pages`.
-EVENTS = Table("events", RESPONSE, READ, sharded=True)
-CANDIDATES = Table("candidates", CANDIDATE, {**_text("within"), **_whole("n", "x", "y")}, sharded=True)
+# Fuller pages take less memory, but a batch that is scattered over a large administration moves more of them.
+EVENTS = Table("events", RESPONSE, READ, sharded=True, fill=7)
+CANDIDATES = Table("candidates", CANDIDATE, {**_text("within"), **_whole("n", "x", "y")}, sharded=True, fill=3)
 SCOPES = Table("scopes", ("administration", *WITHIN), {**_text(*SCOPE), **dict.fromkeys(SUMS, pl.Int128)}, sharded=True)
 
 RATERS = Table("raters", ("rater",), {**_text("rater"), **_whole("n", "rolling_n", "rolling_diff")})
@@ -153,16 +153,16 @@ FIRING = Table("firing", SUBJECT, _EPISODE)
 HISTORY = Table("history", ("rule",), _EPISODE)
 
 
-def stored_events(store: Store, administrations: Iterable[str], part: int = 100_000) -> Iterator[pl.DataFrame]:
-    """The events of some administrations, in parts of about so many responses. There is always a last part."""
-    frames, responses = [pl.DataFrame(schema=SCHEMA)], 0
+def stored_events(store: Store, administrations: Iterable[str], part: int = 200_000) -> Iterator[pl.DataFrame]:
+    """The events of some administrations, in parts of about so many. There is always a last part."""
+    frames, rows = [pl.DataFrame(schema=SCHEMA)], 0
     for administration in administrations:
-        for page in pages.scan(store, EVENTS.shard(administration)):
-            if responses > part:
+        for events in pages.scan(store, EVENTS, administration):
+            if rows > part:
                 yield pl.concat(frames)
-                frames, responses = [], 0
-            frames.append(EVENTS.unpack_page(administration, page).select(*SCHEMA))
-            responses += len(page)
+                frames, rows = [], 0
+            frames.append(events.select(*SCHEMA))
+            rows += events.height
     yield pl.concat(frames)
 
 

@@ -34,7 +34,7 @@ def _pair_terms(step: pl.Expr) -> dict[str, pl.Expr]:
     return RESPONSES.terms(pl.lit(1), _x, _y) | agreement.terms(_x, col("p"), step)
 
 
-_CANDIDATE_TERMS = CANDIDATES.terms(_n.sign(), _x // _n, _y // _n) | intervals.terms(_n, _x - _y)
+_CANDIDATE_TERMS = CANDIDATES.terms(_n.sign(), col("mean_x"), col("mean_y")) | intervals.terms(_n, _x - _y)
 _TRUE_TERMS = prmse.terms(col("reads"), col("total"), col("squares"), col("machine"))
 _COVERAGE_TERMS = {
     "responses": pl.lit(1),
@@ -107,22 +107,31 @@ def _scopes(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _means(paired: pl.DataFrame, stored: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A candidate counts by their means, so each pair takes back the old means and adds the new."""
-    sign = col("sign")
     paired = paired.with_columns(cell=pl.struct(_CELL).hash())
     scopes = _scopes(paired.select("cell", *_CELL).unique("cell"))
     scopes = scopes.with_columns(within=pl.concat_str(WITHIN, separator=groups.IS), scope=pl.struct(SCOPE).hash())
-    changes = paired.select("cell", "person", "interval", n=sign, x=_x * sign, y=_y * sign)
+    changes = paired.select("cell", "person", "interval", **_signed({"n": pl.lit(1), "x": _x, "y": _y}))
     changes = changes.join(scopes.select("cell", "within", "scope"), on="cell").drop("cell")
 
     own = pl.concat([stored.select("person", "within", "n", "x", "y"), changes], how="diagonal")
-    own = own.sort("person", col("within").hash(), "interval").with_columns(start=starts("person", "within"))
+    own = (
+        own.with_columns(key=col("within").hash() + col("person"))
+        .sort("key", "interval")
+        .with_columns(start=starts("key"))
+    )
     after = running(own, "n", "x", "y")
-    present = after.filter(col("start").shift(-1, fill_value=True) & (_n > 0))
+    present = after.filter(col("start").shift(-1, fill_value=True) & (_n > 0)).sort("person", maintain_order=True)
 
-    terms = after.select(**_CANDIDATE_TERMS).fill_null(0)
-    moves = terms - terms.select(pl.when(~own["start"]).then(pl.all().shift()).otherwise(0))
-    steps = own.select("scope", "interval").hstack(moves).group_by("scope", "interval").sum()
-    return steps.join(scopes.select("scope", *SCOPE).unique("scope"), on="scope").drop("scope"), present
+    until = pl.when(~col("start")).then("interval").shift(-1)
+    terms = after.with_columns(until=until, mean_x=_x // _n, mean_y=_y // _n).select(
+        "scope", "interval", "until", **_CANDIDATE_TERMS
+    )
+    added, taken = (
+        terms.group_by("scope", interval=moment).agg(col(*_CANDIDATE_TERMS).sum() * sign).drop_nulls("interval")
+        for moment, sign in (("interval", 1), ("until", -1))
+    )
+    steps = pl.concat([added, taken]).join(scopes.select("scope", *SCOPE).unique("scope"), on="scope")
+    return steps.drop("scope"), present
 
 
 def _everyone(rows: pl.DataFrame) -> pl.DataFrame:

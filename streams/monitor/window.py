@@ -4,6 +4,8 @@ Its edge moves with every event, so its tallies are not kept. Its responses are 
 and tallied when someone asks.
 """
 
+from collections import defaultdict
+
 import polars as pl
 
 from streams.monitor import tallies
@@ -12,7 +14,7 @@ from streams.monitor.programme import Programme
 from streams.monitor.state import CANDIDATES, WINDOW, Head
 from streams.store.interface import Store, Writes
 
-_PART = 30_000
+_PART_BYTES = 2**20  # some 25,000 responses
 
 col = pl.col
 
@@ -30,14 +32,18 @@ def log(writes: Writes, responses: pl.DataFrame, hours: list[int], newest: int, 
 def tally(store: Store, head: Head, programme: Programme) -> pl.DataFrame:
     """The tallies of the responses whose H1 was read within the window."""
     _, logs = store.snapshot(logs=[WINDOW.shard(hour) for hour in head.hours])
-    responses = WINDOW.unpack_logs(logs)
-    responses = responses.filter(col("time") > _edge(head.newest or 0, programme)).with_columns(
-        interval=pl.lit(0, pl.Int64), h1_code=pl.lit(""), machine_code=pl.lit("")
-    )
     # A part at a time, to bound the memory. A candidate's responses must stay together.
-    share = col("candidate").hash() % (responses.height // _PART + 1)
+    share = col("candidate").hash() % (sum(len(chunk) for log in logs for chunk in log) // _PART_BYTES + 1)
+    parts = defaultdict(list, {0: [WINDOW.empty()]})
+    while logs:
+        hour = WINDOW.unpack_logs([logs.pop()]).filter(col("time") > _edge(head.newest or 0, programme))
+        for (number,), rows in hour.with_columns(share=share).partition_by("share", as_dict=True).items():
+            parts[number].append(rows.drop("share"))
     totals = []
-    for part in responses.with_columns(share=share).partition_by("share") or [responses]:
+    while parts:
+        part = pl.concat(parts.popitem()[1]).with_columns(
+            interval=pl.lit(0, pl.Int64), h1_code=pl.lit(""), machine_code=pl.lit("")
+        )
         paired, people = tallies.pairs(part)
         totals.append(tallies.tally(part, paired, people.clear().hstack(CANDIDATES.empty()), programme).totals)
     return tallies.add(totals, tallies.SCOPE)

@@ -40,6 +40,7 @@ class Table:
     key: tuple[str, ...]
     columns: Columns
     sharded: bool = False
+    fill: int = 1  # values to a page, on average, if it is stored through `Pages`
 
     def empty(self) -> pl.DataFrame:
         return pl.DataFrame(schema=self.columns)

@@ -168,7 +168,7 @@ def test_a_stop_waits_for_the_commit_under_way_even_past_its_grace(stack, namesp
             return True
 
         job = SimpleNamespace(offsets=lambda topic: None, prepare=lambda batch: Work([], commit))
-        await loop.BatchLoop(cluster, SCORES, [], namespace, job).run(stop)
+        await loop.BatchLoop(cluster, SCORES, [], namespace, job, 1000).run(stop)
 
     asyncio.run(run())
     with closing(Topic(cluster, SCORES, namespace)) as topic:
@@ -185,7 +185,7 @@ def test_records_behind_an_open_transaction_are_lag_and_then_trouble(stack, name
     producer.flush()
     send(stack, namespace, EVENTS)
     ledger = Ledger(MemoryStore(), Programme(scale=Scale.parse("1-4")))
-    reading = loop.BatchLoop(cluster, SCORES, [REJECTED], namespace, CountScores(ledger))
+    reading = loop.BatchLoop(cluster, SCORES, [REJECTED], namespace, CountScores(ledger), 1000)
 
     async def becomes(lag, trouble):
         async with asyncio.timeout(30):

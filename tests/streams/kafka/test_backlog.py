@@ -12,7 +12,7 @@ def test_batches_cover_every_offset_once_and_come_in_timestamp_order(rng):
     for timestamp in range(300):
         records = log[rng.choices(range(4), [8, 3, 1, 0])[0]]
         offset = records[-1].offset + rng.choice([1, 1, 3]) if records else 0  # markers leave gaps
-        records.append(SimpleNamespace(value=b"x", timestamp=timestamp, offset=offset, serialized_value_size=1))
+        records.append(SimpleNamespace(value=b"x", timestamp=timestamp, offset=offset))
     ends = {partition: records[-1].offset + 2 if records else 0 for partition, records in log.items()}
     backlog, done, taken = Backlog("t", records=25, size=1000), dict.fromkeys(log, 0), []
     for partition in log:
@@ -40,7 +40,7 @@ def test_a_batch_says_where_the_quiet_partitions_stand():
     backlog.place(0, 0)
     backlog.place(1, 7)
     assert not backlog.take([]).spans
-    backlog.add(0, [SimpleNamespace(value=b"x", timestamp=0, offset=0, serialized_value_size=1)], 1)
+    backlog.add(0, [SimpleNamespace(value=b"x", timestamp=0, offset=0)], 1)
     assert {number: (span.start, span.stop) for number, span in backlog.take([]).spans.items()} == {
         0: (0, 1),
         1: (7, 7),

@@ -236,7 +236,7 @@ GOOD = event("a", "h1", 3)
         (json.dumps(GOOD).encode()[:-3], "record: is not one JSON object"),
         (b'{"response": "\xff", "role": "h1", "score": 3}', "UTF-8"),
         (b'{"response": "a", "role": "h1", "score": 3, "groups": {"a": "\xff"}}', "undecodable"),
-        (b'{"x":' + b"[" * 100_000 + b"]" * 100_000 + b"}", "record: is not one JSON object"),
+        (b'{"x":' + b"[" * 100_000 + b"]" * 100_000 + b"}", "record: is nested too deeply"),
         (b"[]", "record: is not one JSON object"),
         (None, "record: is empty"),
     ],

@@ -15,6 +15,7 @@ from tests.support.events import randoms
 from tests.support.services import free_port, until
 
 TABLE = Table("t", ("shard", "a", "b"), {"text": pl.String, "big": pl.Int128, "real": pl.Float64}, sharded=True)
+PAGED = Table("p", ("shard", "key"), {"value": pl.Int64}, sharded=True, fill=4)
 
 
 @pytest.fixture(params=["memory", "redis"])
@@ -50,35 +51,35 @@ def test_a_table_gives_back_what_was_written(store):
     assert TABLE.read(store, keys).equals(rows)
 
 
+def rewrite(store, numbers, value, leave_out=0):
+    """Returns what was there."""
+    paged, writes = pages.Pages(store, PAGED), Writes()
+    keys = pl.DataFrame({"shard": "s", "key": list(map(str, numbers))})
+    found = paged.take(keys)
+    paged.put(writes, keys[leave_out:].with_columns(value=value))
+    store.commit(store.head(), b"%d" % value, writes)
+    return dict(found.select(pl.col("key").cast(int), "value").rows())
+
+
 @given(randoms)
 def test_pages_behave_as_a_dict_while_they_split(rng):
-    store, expected, head = MemoryStore(), {}, None
+    store, expected = MemoryStore(), {}
     for turn in range(12):
-        fields = list({b"%d" % rng.randrange(600) for _ in range(rng.choice([1, 10, 200]))})
-        paged, writes = pages.Pages(store), Writes()
-        assert paged.get({"h": fields}) == [expected.get(field) for field in fields]
-        kept, gone = fields[:-2], fields[-2:]
-        paged.writes.puts["h"], paged.writes.deletes["h"] = (kept, [b"%d" % turn] * len(kept)), gone
-        paged.flush(writes)
-        store.commit(head, head := b"%d" % turn, writes)
-        expected = {field: value for field, value in expected.items() if field not in gone} | dict.fromkeys(kept, head)
-        assert sorted(pair for part in pages.scan(store, "h") for pair in part.items()) == sorted(expected.items())
+        numbers = rng.sample(range(600), rng.choice([1, 10, 200]))
+        assert rewrite(store, numbers, turn, 2) == {key: expected.pop(key) for key in numbers if key in expected}
+        expected |= dict.fromkeys(numbers[2:], turn)
+        found = [(int(row["key"]), row["value"]) for part in pages.scan(store, PAGED, "s") for row in part.to_dicts()]
+        assert sorted(found) == sorted(expected.items())
 
 
 def test_a_scan_finds_each_value_once_while_pages_split_under_it(store, monkeypatch):
-    def put(numbers):
-        paged, writes, fields = pages.Pages(store), Writes(), [b"%d" % number for number in numbers]
-        paged.writes.puts["h"] = fields, fields
-        paged.flush(writes)
-        store.commit(store.head(), fields[0], writes)
-
     monkeypatch.setattr(pages, "_SCANNED", 3)
-    put(range(200))
+    rewrite(store, range(200), 0)
     found = []
-    for turn, part in enumerate(pages.scan(store, "h"), 1):
-        found += map(int, part)
+    for turn, part in enumerate(pages.scan(store, PAGED, "s"), 1):
+        found += map(int, part["key"])
         if turn < 4:
-            put(range(200 * turn, 200 * turn + 200))
+            rewrite(store, range(200 * turn, 200 * turn + 200), turn)
     assert len(found) == len(set(found)) and set(range(200)) <= set(found)
 
 
