@@ -1,40 +1,48 @@
-"""One worker drains a backlog of simulated events from a real broker, beside a per-event Faust agent."""
+"""One worker drains a backlog of simulated events from a real broker; then each peer does the same."""
 
 import argparse
+import math
 import statistics
-import subprocess
-import sys
+from functools import partial
 
-import redis
-
-from benchmarks import harness
+from benchmarks import contenders, harness
 from raterwatch.simulation.programme import Simulation
 from streams.kafka.cluster import SCORES, Cluster
-from streams.monitor.state import read_head
-from tests.support.services import ROOT
+from tests.support.services import until
 
-NAMESPACE = "bench"
 EVENTS_A_CANDIDATE = 12.6
+CONTENDERS = {
+    "raterwatch": contenders.Raterwatch,
+    "large-batches": contenders.LargeBatches,
+    "kafka-streams": contenders.KafkaStreams,
+    "kafka-streams-rocksdb": contenders.KafkaStreamsOnRocks,
+    "quix": contenders.QuixStreams,
+    "faust": contenders.FaustAgent,
+}
 
 
-def raterwatch(stack, total, run):
-    client = redis.Redis.from_url(stack.redis)
-    worker = stack.start("monitor", "--namespace", NAMESPACE, "--scale", "1-4")
-    return harness.time_drain(
-        worker, lambda: read_head(client.get(f"{NAMESPACE}:head")).events, total, [harness.redis_process(stack)]
-    )
+def tallies(status):
+    """Our figures, under the peers' names."""
+    return {
+        **{f"rater:{row['rater']}": row for row in status["raters"]},
+        **{"item:{administration}:{item}".format(**row): row for row in status["items"]},
+        **{"group:{dimension}:{group}".format(**row): row for row in status["groups"]},
+    }
 
 
-def faust_agent(stack, total, run):
-    """Timed on the first 30 seconds of the backlog, which would take it minutes."""
-    client, name = redis.Redis.from_url(stack.redis), f"faust-{run}"
-    env = stack.env | {"PEER_NAME": name, "PEER_TOPIC": f"{NAMESPACE}.{SCORES}"}
-    command = [sys.executable, ROOT / "benchmarks/peers/faust_agent.py", "worker"]
-    worker = subprocess.Popen(command, env=env, cwd=stack.folder, stdout=subprocess.DEVNULL)
-    stack.workers.append(worker)
-    return harness.time_drain(
-        worker, lambda: int(client.get(f"{name}:events") or 0), total, [harness.redis_process(stack)], 30
-    )
+def check(sums, ours):
+    assert sums.keys() == ours.keys(), f"the peer's tallies differ from ours: {sums.keys() ^ ours.keys()}"
+    for name, (n, x, y, xx, yy, xy) in sums.items():
+        theirs = {"n": n, "bias": (x - y) / n, "human_mean": x / n, "machine_mean": y / n}
+        if not name.startswith("rater"):
+            theirs["r"] = (xy - x * y / n) / math.sqrt((xx - x * x / n) * (yy - y * y / n))
+        for figure in theirs.keys() & ours[name].keys():
+            assert math.isclose(theirs[figure], ours[name][figure], abs_tol=1e-6), (name, figure)
+
+
+def finish(contender, name, source, total):
+    contender.start(name, source)
+    until(lambda: contender.done(name) >= total, 600)
 
 
 def main():
@@ -42,32 +50,44 @@ def main():
     flags.add_argument("--events", type=int, default=2_000_000)
     flags.add_argument("--candidates", type=int, default=1100, help="in each administration")
     flags.add_argument("--repeats", type=int, default=3)
+    flags.add_argument("--only", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     args = flags.parse_args()
-    simulation = Simulation(
-        candidates=args.candidates, administrations=-int(-args.events // (args.candidates * EVENTS_A_CANDIDATE))
-    )
+    sittings = math.ceil(args.events / (args.candidates * EVENTS_A_CANDIDATE))
+    simulations = {
+        "whole": Simulation(candidates=args.candidates, administrations=sittings),
+        "small": Simulation(candidates=500, administrations=2),
+    }
     with harness.services("kafka", "redis") as stack:
-        Cluster(stack.kafka, NAMESPACE).create_topics(SCORES)
-        total = harness.fill(stack, f"{NAMESPACE}.{SCORES}", simulation.events())
-        runs = {raterwatch: [], faust_agent: []}
+        totals, ours, own = {}, {}, contenders.Raterwatch(stack)
+        for source, simulation in simulations.items():
+            Cluster(stack.kafka, source).create_topics(SCORES)
+            totals[source] = harness.fill(stack, f"{source}.{SCORES}", simulation.events())
+            finish(own, source, source, totals[source])
+            ours[source] = tallies(stack.status(source))
+            stack.stop_workers()
+        runs = {CONTENDERS[name](stack): [] for name in args.only}
         for run in range(args.repeats):
-            for contender, drains in runs.items():
-                drains.append(contender(stack, total, run))
+            for number, (contender, drains) in enumerate(runs.items()):
+                own.redis.flushall()
+                if hasattr(contender, "sums"):
+                    finish(contender, name := f"check-{run}-{number}", contender.sample, totals[contender.sample])
+                    check(contender.sums(name), ours[contender.sample])
+                    if not isinstance(contender, contenders.KafkaStreams):
+                        stack.stop_workers()
+                worker = contender.start(name := f"run-{run}-{number}", "whole")
+                done = partial(contender.done, name)
+                drains.append(harness.time_drain(worker, done, totals["whole"], contender.helpers, contender.seconds))
                 stack.stop_workers()
-                if contender is raterwatch:
-                    stored = redis.Redis.from_url(stack.redis).info("memory")["used_memory"]
-                redis.Redis.from_url(stack.redis).flushall()
-    print(f"{total:,} simulated events in {simulation.administrations} administrations; {harness.hardware()}")
-    responses = simulation.administrations * simulation.candidates * simulation.items
-    print(f"Redis holds {stored / responses:.0f} bytes a response")
-    ours = statistics.median(drain.rate for drain in runs[raterwatch])
+    print(f"{totals['whole']:,} simulated events in {sittings} administrations; {harness.hardware()}")
+    print("Every peer's sums agree with ours.")
+    first = statistics.median(drain.rate for drain in next(iter(runs.values())))
     for contender, drains in runs.items():
         rates = [drain.rate for drain in drains]
         print(
-            f"{contender.__name__:<14}{harness.spread(rates)} events/s,",
+            f"{contender.name:<27}{harness.spread(rates)} events/s,",
             f"{harness.spread([drain.per_cpu for drain in drains])} per CPU second,",
             f"peak {max(drain.megabytes for drain in drains):.0f} MB;",
-            f"Raterwatch is {ours / statistics.median(rates):.1f} times this",
+            f"the first is {first / statistics.median(rates):.2f} times this",
         )
 
 

@@ -43,7 +43,7 @@ def run(args: Namespace) -> None:
 def watch(settings: Settings, board: Board, *feed: app.Task) -> None:
     """The live monitor, whatever feeds its ledger."""
     routes = [
-        server.metrics(MonitorMetrics(board, settings.namespace)),
+        server.metrics(MonitorMetrics(board, settings.namespace).page),
         *server.probes(board.trouble),
         *Console(board).routes(),
     ]

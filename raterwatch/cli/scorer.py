@@ -23,5 +23,10 @@ def run(args: Namespace) -> None:
         metrics.lag = await loop.lag()
 
     port = settings.scorer_port if args.port is None else settings.port
-    serve = server.serving(settings.host, port, [server.metrics(metrics), *server.probes(loop.trouble)], settings.token)
+    serve = server.serving(
+        settings.host,
+        port,
+        [server.metrics(lambda: server.exposition(metrics.collect())), *server.probes(loop.trouble)],
+        settings.token,
+    )
     app.run(name, serve, loop.run, app.every(1, measure_lag), app.every(1, lambda: asyncio.to_thread(shelf.current)))

@@ -3,17 +3,53 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from raterwatch.results import Results
+from streams.errors import UnavailableError
 from streams.kafka.app import Task, every
 from streams.monitor import snapshot
 from streams.monitor.ledger import Ledger
-from streams.monitor.state import Head
+from streams.monitor.state import ADMINISTRATIONS, Head
 
 STALE_SECONDS = 30
 BACKLOG = 50_000  # records
+RECENT = 24  # administrations that are always judged
+
+
+@dataclass(frozen=True, eq=False)
+class Rest:
+    """Administrations that have not changed since they were last judged. So a long season does not slow a pass."""
+
+    touched: dict[str, int] = field(default_factory=dict)
+    firing: pl.DataFrame = field(default_factory=pl.DataFrame)  # of those that are open
+    allowed: int = 2 * RECENT  # how many others there may be before more are put to rest
+
+    def updated(self, ledger: Ledger) -> "Rest":
+        if ledger.programme.shewhart.center == "mean":  # then every point moves the verdicts on all
+            return self
+        known = ADMINISTRATIONS.load(ledger.store)
+        touched = dict(zip(known["administration"], known["touched"], strict=True))
+        still = dict(self.touched.items() & touched.items())
+        if len(touched) - len(still) > self.allowed:
+            older = known.sort("touched", "administration")[:-RECENT]
+            taken = snapshot.take(ledger.store, ledger.programme, history=False)
+            firing = Results(ledger.store, ledger.programme, taken, taken.scopes.clear()).firing
+            firing = firing.join(older.filter(~pl.col("closed")), on="administration", how="semi")
+            woken = len(self.touched) - len(still)  # where many are at work together, give up resting them
+            return Rest(dict(older.select("administration", "touched").rows()), firing, max(2 * RECENT, 4 * woken))
+        if len(still) == len(self.touched):
+            return self
+        return Rest(still, self.firing.filter(pl.col("administration").is_in(list(still))), self.allowed)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    head: Head  # it is at least this new
+    results: Results  # without the alerts that have cleared, and the administrations at rest
+    rest: Rest
 
 
 class Board:
@@ -21,10 +57,11 @@ class Board:
         self, ledger: Ledger, lag: Callable[[], Awaitable[int | None]], feed_trouble: Callable[[], str] = str
     ) -> None:
         self.ledger = ledger
-        self.results: Results | None = None  # without the alerts that have cleared
+        self.latest: Judgement | None = None
         self.lag: int | None = None
         self.checked = 0.0  # when the results were last known to match the store
         self._ask_lag, self._feed_trouble = lag, feed_trouble
+        self._whole: tuple[Judgement, Results] | None = None
         self._window: tuple[Head, pl.DataFrame] | None = None
 
     def timers(self) -> list[Task]:
@@ -35,18 +72,31 @@ class Board:
         ]
 
     def judge(self) -> Results:
-        asked, last, store, programme = time.time(), self.results, self.ledger.store, self.ledger.programme
-        window = (self._window or self._roll())[1]
-        if last is None or last.snapshot.head != self.ledger.head():
-            last = Results(store, programme, snapshot.take(store, programme, history=False), window)
-        elif last.window is not window:
-            last = Results(store, programme, last.snapshot, window)
-        self.results, self.checked = last, asked
-        return last
+        asked, last, store, programme = time.time(), self.latest, self.ledger.store, self.ledger.programme
+        window, head = (self._window or self._roll())[1], self.ledger.head()
+        if last is None or head != last.head:
+            rest = (last.rest if last else Rest()).updated(self.ledger)
+            taken = snapshot.take(store, programme, history=False, without=rest.touched.keys())
+            last = Judgement(head, Results(store, programme, taken, window), rest)
+        elif last.results.window is not window:
+            last = replace(last, results=replace(last.results, window=window))
+        self.latest, self.checked = last, asked
+        return last.results
+
+    def whole(self) -> Results:
+        """With the administrations at rest too."""
+        if (last := self.latest) is None:
+            raise UnavailableError("no figures yet: the store has not answered")
+        if not last.rest.touched:
+            return last.results
+        if self._whole is None or self._whole[0] is not last:
+            taken = snapshot.take(self.ledger.store, self.ledger.programme, history=False)
+            self._whole = last, replace(last.results, snapshot=taken)
+        return self._whole[1]
 
     def trouble(self) -> str:
         """Why the results may be out of date, if they may."""
-        if self.results is None or time.time() - self.checked > STALE_SECONDS:
+        if self.latest is None or time.time() - self.checked > STALE_SECONDS:
             return "Redis is not answering"
         return self._feed_trouble()
 

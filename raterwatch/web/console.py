@@ -54,18 +54,13 @@ class Console:
 
     def _page(self, path: str, build: Callable[[Views, Query], Page]) -> web.RouteDef:
         def render(query: Query) -> str:
-            title, blocks = build(Views(self._results(), linked=True), query)
+            title, blocks = build(Views(self._board.whole(), linked=True), query)
             return page.served(title, [self._trouble(), *blocks], MENU)
 
         async def serve(request: web.Request) -> web.Response:
             return web.Response(text=await _aside(render, request.query), content_type="text/html")
 
         return web.get(path, serve)
-
-    def _results(self) -> Results:
-        if self._board.results is None:
-            raise UnavailableError("no figures yet: the store has not answered")
-        return self._board.results
 
     def _trouble(self) -> Html:
         """Heads every page, so that old figures never pass for fresh ones."""
@@ -176,12 +171,12 @@ class Console:
 
     def _history(self, **about: str) -> Html:
         ledger = self._board.ledger
-        results = replace(self._results(), snapshot=snapshot.take(ledger.store, ledger.programme))
+        results = replace(self._board.whole(), snapshot=snapshot.take(ledger.store, ledger.programme))
         return Views(results, linked=True).alerts("Alert history", results.alerts.filter(**about))
 
     async def _rescore(self, request: web.Request) -> web.Response:
         def write(query: Query) -> bytes:
-            results, file = self._results(), BytesIO()
+            results, file = self._board.whole(), BytesIO()
             export.write_csv(file, results.rescore(_one(results.raters, rater=query.get("rater", ""))["rater"].item()))
             return file.getvalue()
 

@@ -2,21 +2,23 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import polars as pl
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
 
 from raterwatch import wording
 from raterwatch.figures import COMPARISON, KINDS, NAMES
 from raterwatch.results import Results
-from raterwatch.web.board import Board
+from raterwatch.web import server
+from raterwatch.web.board import RECENT, Board, Rest
 from streams.monitor.state import SUBJECT
 
 col = pl.col
 
 # Figures are exported for at most this many subjects, so that the series stay bounded. Alerts have no limit.
-MOST = {"overall": 1, "administrations": 24, "items": 100, "groups": 100, "raters": 500}
+MOST = {"overall": 1, "administrations": RECENT, "items": 100, "groups": 100, "raters": 500}
+_FIGURES = [name for name in ("n", *COMPARISON, "prmse") if name != "mean_administration_qwk"]
 _RATER = {
     "n": "Reads that have an engine score",
     "bias": "Mean of the rater's score minus the engine's",
@@ -26,18 +28,25 @@ _RATER = {
 }
 
 
-class MonitorMetrics(Collector):
+class MonitorMetrics:
     def __init__(self, board: Board, programme: str) -> None:
         self._board, self._programme = board, programme
+        self._at_rest: tuple[Rest | None, dict[str, bytes]] = None, {}
 
-    def collect(self) -> Iterator[Metric]:
-        if (results := self._board.results) is not None:
-            yield from self._feed(results)
-            yield from self._alerts(results)
-            yield from self._scopes(results)
-            yield from self._raters(results)
+    def page(self) -> bytes:
+        """Empty until there are figures. The alerts of administrations at rest are written out only once."""
+        if (latest := self._board.latest) is None:
+            return b""
+        results, (rest, lines) = latest.results, self._at_rest
+        if rest is not latest.rest:
+            families = self._alerts(latest.rest.firing) if latest.rest.firing.height else ()
+            lines = {family.name: server.exposition([family]).split(b"\n", 2)[2] for family in families}
+            self._at_rest = latest.rest, lines
+        firing = results.firing.filter(~col("administration").is_in(results.snapshot.closed).fill_null(False))
+        parts = self._feed(results, latest.rest), self._alerts(firing), self._scopes(results), self._raters(results)
+        return b"".join(server.exposition([family]) + lines.get(family.name, b"") for family in chain(*parts))
 
-    def _feed(self, results: Results) -> Iterator[Metric]:
+    def _feed(self, results: Results, rest: Rest) -> Iterator[Metric]:
         counts, newest, now = results.counts, results.snapshot.head.newest, time.time()
         for name, meaning in (
             ("events", "Score events read, whatever became of them"),
@@ -60,17 +69,15 @@ class MonitorMetrics(Collector):
         sizes = {kind: results.scopes.filter(KINDS[kind][0]).height for kind in KINDS} | {
             "raters": results.raters.height
         }
+        sizes["administrations"] += len(rest.touched)
         left = pl.DataFrame({"kind": list(MOST), "value": [max(0, sizes[kind] - MOST[kind]) for kind in MOST]})
         yield self._gauge(
             "unexported_subjects", "Subjects whose figures are only in the console", left, ["kind"], "value"
         )
 
-    def _alerts(self, results: Results) -> Iterator[Metric]:
+    def _alerts(self, firing: pl.DataFrame) -> Iterator[Metric]:
         since = pl.coalesce("onset", "raised").dt.epoch("s")
-        firing, labels = (
-            results.firing.with_columns(next_step=wording.next_step(), since=since),
-            [*SUBJECT, "direction"],
-        )
+        firing, labels = (firing.with_columns(next_step=wording.next_step(), since=since), [*SUBJECT, "direction"])
         yield self._gauge(
             "alert", "A rule that fires now; the value is the figure that it judged", firing, labels, "value"
         )
@@ -87,7 +94,7 @@ class MonitorMetrics(Collector):
             busy = rows.group_by(NAMES).agg(col("n").max(), recent=col("n").filter(window="rolling").sum())
             chosen = busy.top_k(MOST[kind], by=["recent", "administration", "n", *NAMES[1:]])
             rows = rows.join(chosen, on=NAMES, how="semi")
-            for name in "n", *COMPARISON, "prmse", *["standardized_gap"] * (kind == "groups"):
+            for name in *_FIGURES, *["standardized_gap"] * (kind == "groups"):
                 yield self._gauge(
                     f"{prefix}_{name}", f"The figure {name}, H1 against the engine", rows, [*labels, "window"], name
                 )

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
 
 from scorers.job import ScoreCases
 from scorers.shelf import Shelf
@@ -17,7 +16,7 @@ _BY_CASE = {
 }
 
 
-class ScorerMetrics(Collector):
+class ScorerMetrics:
     def __init__(self, job: ScoreCases, shelf: Shelf, programme: str) -> None:
         self._job, self._shelf, self._programme = job, shelf, programme
         self.lag: int | None = None

@@ -8,10 +8,12 @@ import logging
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from types import SimpleNamespace
+from typing import cast
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.registry import Collector
 
 from streams.errors import InputError
@@ -29,10 +31,14 @@ _HEADERS = {
 log = logging.getLogger(__name__)
 
 
-def metrics(collector: Collector) -> web.RouteDef:
+def exposition(families: Iterable[Metric]) -> bytes:
+    return generate_latest(cast(Collector, SimpleNamespace(collect=lambda: families)))
+
+
+def metrics(page: Callable[[], bytes]) -> web.RouteDef:
     async def scrape(request: web.Request) -> web.Response:
         # An empty page would read as "no alerts", so a worker without figures fails the scrape.
-        if not (body := await asyncio.to_thread(generate_latest, collector)):
+        if not (body := await asyncio.to_thread(page)):
             raise web.HTTPServiceUnavailable(text="No figures yet: the store has not answered.\n")
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 

@@ -63,7 +63,11 @@ class CountScores:
         copies = [orders.Copy(order, batch.partitions[i], batch.offsets[i]) for i, order in found.items()]
         letters = batch.dead_letters(problems.scatter(list(found), None) if found else problems)
         rows = dict(zip(batch.partitions, count()))
-        last = {partition: (batch.offsets[i], crc32(batch.values[i] or b"")) for partition, i in rows.items()}
+        last = {
+            partition: (batch.offsets[i], crc32(batch.values[i] or b""))
+            for partition, i in rows.items()
+            if partition in batch.spans
+        }
 
         def commit(publish: Publish) -> bool:
             def refuse(refused: pl.DataFrame) -> None:

@@ -95,9 +95,11 @@ def _interval_totals(
     names = {ALL, *unjudged, *steps["administration"].unique()}
     if programme.shewhart.center == "mean":  # then one administration's sums move the verdicts on all
         names |= set(ADMINISTRATIONS.load(store)["administration"])
-    _, shards = store.snapshot(list(map(SCOPES.shard, names)))
-    stored = SCOPES.unpack(value for shard in shards for value in shard)
-    stored = stored.filter(figures.ADMINISTRATION | figures.ITEM | figures.GROUP).with_columns(interval=pl.lit(first))
+    stored = (
+        SCOPES.load(store, *names)
+        .filter(figures.ADMINISTRATION | figures.ITEM | figures.GROUP)
+        .with_columns(interval=pl.lit(first))
+    )
     rows = pl.concat((part.select(*SCOPE, "interval", *STEP_SUMS) for part in (stored, steps)), how="vertical_relaxed")
     rows = rows.with_columns(col(STEP_SUMS).fill_null(0), scope=pl.struct(SCOPE).hash()).sort("scope", "interval")
     return running(rows.with_columns(start=starts("scope")), *STEP_SUMS).filter(ends("scope", "interval"))

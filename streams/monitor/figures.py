@@ -3,6 +3,7 @@
 import polars as pl
 
 from streams.monitor.programme import Programme
+from streams.monitor.runs import running, starts
 from streams.monitor.tallies import ALL, ENGINE, H2, SCOPE
 from streams.stats import agreement, intervals, shewhart
 from streams.stats.moments import CANDIDATES, RESPONSES, ratio
@@ -21,8 +22,8 @@ ACCURACY = ("seeded_n", "seeded_exact", "seeded_bias")
 
 
 def judged(tallies: pl.DataFrame, programme: Programme) -> pl.DataFrame:
-    """The figures that rules read. A scope may have a row of tallies for each of several moments."""
-    return _with_mean_qwk(_select(tallies, **_judged(programme)).sort("moment", maintain_order=True), "item")
+    """The figures that rules read. A scope may have a run of rows, one for each of several moments."""
+    return _with_mean_qwk(_select(tallies, **_judged(programme)), "item")
 
 
 def of_scopes(tallies: pl.DataFrame, programme: Programme) -> pl.DataFrame:
@@ -99,11 +100,13 @@ def _with_mean_qwk(figures: pl.DataFrame, over: str) -> pl.DataFrame:
     }
     means = (
         figures.filter(~_all[over])
-        .with_columns(**{key: value - value.shift(fill_value=0).over(SCOPE) for key, value in steps.items()})
-        .group_by(*parent, "moment", maintain_order=True)
+        .with_columns(**{key: value - value.shift(fill_value=0) * ~starts(*SCOPE) for key, value in steps.items()})
+        .group_by(*parent, "moment")
         .agg(col("sum", "count").sum())
-        .with_columns(col("sum", "count").cum_sum().over(parent))
-        .select(*parent, "moment", pl.lit(ALL).alias(over), (ratio(col("sum"), col("count")) / 1e12).alias(name))
+        .sort(pl.struct(parent).hash(), "moment")
+        .with_columns(start=starts(*parent))
     )
+    mean = ratio(col("sum"), col("count")) / 1e12
+    means = running(means, "sum", "count").select(*parent, "moment", pl.lit(ALL).alias(over), mean.alias(name))
     figures = figures.join(means, on=[*SCOPE, "moment"], how="left", maintain_order="left")
     return figures.with_columns(pl.when(_all[over]).then(name).otherwise("qwk").alias(name))

@@ -46,8 +46,9 @@ def step(store: Store, writes: Writes, head: Head, programme: Programme) -> Head
         return None
     order, rest = pending.order, [each for each in head.orders if each is not pending]
     if order.kind == "administration":
-        _close(store, writes, order.names)
-        return replace(head, orders=rest)
+        closures = [each for each in head.orders if each.due and each.order.kind == order.kind]
+        _close(store, writes, [name for each in closures for name in each.order.names])
+        return replace(head, orders=[each for each in rest if each not in closures])
     left = [name for name in open_administrations(store) if name > pending.swept and order.within in ("", name)]
     if not left:
         last = _forget_raters if order.kind == "rater" else _forget_candidates
@@ -63,7 +64,7 @@ def step(store: Store, writes: Writes, head: Head, programme: Programme) -> Head
 def _close(store: Store, writes: Writes, names: Sequence[str]) -> None:
     rows = pl.DataFrame({"administration": names}, {"administration": pl.String}).unique()
     rows = rows.join(ADMINISTRATIONS.read(store, rows), on="administration", how="left")
-    ADMINISTRATIONS.write(writes, rows.with_columns(col("touched").fill_null(0), erased=pl.lit(""), closed=True))
+    ADMINISTRATIONS.write(writes, rows.with_columns(col("touched").fill_null(0) + 1, erased=pl.lit(""), closed=True))
     writes.drops += [*map(EVENTS.shard, names), *map(CANDIDATES.shard, names), *series.logs(names)]
     _number_tails(store, writes, PLACE_PARTS.struct["administration"].is_in(names))
 
@@ -138,7 +139,7 @@ def _forget_raters(store: Store, writes: Writes, head: Head, order: Order) -> He
     """Delete the raters' own figures and alerts, now that no stored event can bring them back."""
     theirs = order.covers()
     for table in RATER_ITEMS, HABITS, LINES, FIRING:
-        table.delete(writes, table.load(store).filter(theirs))
+        table.delete(writes, table.load(store, tallies.ALL).filter(theirs))
     names = NAMES.load(store).filter(kind="rater").with_columns(rater="name").filter(theirs)
     for table in NAMES, RATERS, TAILS:
         table.delete(writes, names)

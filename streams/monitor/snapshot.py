@@ -1,7 +1,8 @@
 """The read side: the figures and alerts of a store, as of one commit."""
 
+from collections.abc import Set
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 
 import polars as pl
 
@@ -51,16 +52,20 @@ class Snapshot:
         }
 
 
-def take(store: Store, programme: Programme, history: bool = True) -> Snapshot:
-    """Judge the stored tallies by today's thresholds. Without `history`, long-cleared alerts are left out."""
-    tables = ADMINISTRATIONS, RATERS, RATER_ITEMS, FIRING, HABITS, LINES
+def take(store: Store, programme: Programme, history: bool = True, without: Set[str] = frozenset()) -> Snapshot:
+    """Judge the stored tallies by today's thresholds. Without `history`, long-cleared alerts are left out.
+
+    The administrations in `without` lose their own figures and alerts, and `mean_administration_qwk` omits them.
+    """
+    tables = ADMINISTRATIONS, RATERS, RATER_ITEMS, HABITS, LINES
     logs = [HISTORY.shard(rule) for rule in rules.RULES if history]
     administrations, names = ADMINISTRATIONS.load(store), None
-    while names != (names := {ALL, *administrations["administration"]}):  # again, if one has just appeared
-        stored, values = store.snapshot([*(table.name for table in tables), *map(SCOPES.shard, names)], logs)
-        head = read_head(stored, programme)
-        administrations, windows, items, firing, sums, lines = map(Table.unpack, tables, values)
-    tallies = SCOPES.unpack(chain.from_iterable(values[len(tables) :][: len(names)]))
+    while names != (names := {ALL, *administrations["administration"]} - without):  # again, if one has just appeared
+        shards = [table.shard(name) for table in (SCOPES, FIRING) for name in names]
+        stored, values = store.snapshot([*(table.name for table in tables), *shards], logs)
+        head, parts = read_head(stored, programme), iter(values)
+        administrations, windows, items, sums, lines = map(Table.unpack, tables, parts)
+    tallies, firing = (table.unpack(chain.from_iterable(islice(parts, len(names)))) for table in (SCOPES, FIRING))
     now = pl.lit(head.newest or 0, pl.Int64).alias("moment")
 
     scopes = _figures(tallies, programme)
@@ -71,7 +76,7 @@ def take(store: Store, programme: Programme, history: bool = True) -> Snapshot:
         rules.rater_item_bias(items.with_columns(now), programme),
         rules.scopes(scopes, programme),
     ]
-    cleared = HISTORY.unpack_logs(values[len(tables) + len(names) :])
+    cleared = HISTORY.unpack_logs(parts)
     tested = col("rule").is_in(rules.SEQUENTIAL)  # only a new read can change these
     fixed = episodes.present(firing.filter(~tested), pl.concat(verdicts), head.newest)
     alerts = pl.concat([cleared, firing.filter(tested), fixed])

@@ -149,7 +149,7 @@ WINDOW = Table(
 )
 
 _EPISODE = {**_text(*SUBJECT, "direction"), "value": pl.Float64, **_whole("n", "raised", "cleared", "onset")}
-FIRING = Table("firing", SUBJECT, _EPISODE)
+FIRING = Table("firing", ("administration", "rule", "rater", "item", "dimension", "group"), _EPISODE, sharded=True)
 HISTORY = Table("history", ("rule",), _EPISODE)
 
 

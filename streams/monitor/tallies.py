@@ -11,7 +11,7 @@ import polars as pl
 
 from streams.monitor import groups
 from streams.monitor.programme import Programme
-from streams.monitor.runs import running, starts
+from streams.monitor.runs import ends, running, starts
 from streams.stats import agreement, intervals, prmse
 from streams.stats.moments import CANDIDATES, RESPONSES
 from streams.stats.scale import nearest_point
@@ -114,18 +114,13 @@ def _means(paired: pl.DataFrame, stored: pl.DataFrame) -> tuple[pl.DataFrame, pl
     changes = changes.join(scopes.select("cell", "within", "scope"), on="cell").drop("cell")
 
     own = pl.concat([stored.select("person", "within", "n", "x", "y"), changes], how="diagonal")
-    own = (
-        own.with_columns(key=col("within").hash() + col("person"))
-        .sort("key", "interval")
-        .with_columns(start=starts("key"))
-    )
-    after = running(own, "n", "x", "y")
-    present = after.filter(col("start").shift(-1, fill_value=True) & (_n > 0)).sort("person", maintain_order=True)
+    own = own.with_columns(key=col("within").hash() + col("person")).sort("key", "interval")
+    after = running(own.with_columns(start=starts("key")), "n", "x", "y")
+    present = after.filter(ends("key") & (_n > 0)).sort("person", maintain_order=True)
 
+    after = after.with_columns(mean_x=_x // _n, mean_y=_y // _n)
     until = pl.when(~col("start")).then("interval").shift(-1)
-    terms = after.with_columns(until=until, mean_x=_x // _n, mean_y=_y // _n).select(
-        "scope", "interval", "until", **_CANDIDATE_TERMS
-    )
+    terms = after.select(col("scope").backward_fill(), "interval", until=until, **_CANDIDATE_TERMS)
     added, taken = (
         terms.group_by("scope", interval=moment).agg(col(*_CANDIDATE_TERMS).sum() * sign).drop_nulls("interval")
         for moment, sign in (("interval", 1), ("until", -1))

@@ -94,7 +94,7 @@ def _page(stored: bytes | None) -> bytes:
 
 
 def _entries(pages: Iterable[bytes]) -> dict[bytes, bytes]:
-    return dict(entry.split(_IS) for entry in b"".join(pages).split(_END) if entry)  # type: ignore[misc]
+    return dict(entry.split(_IS) for entry in b"".join(pages).split(_END) if entry)
 
 
 def _fields(numbers: Iterable[int]) -> list[bytes]:

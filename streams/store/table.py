@@ -86,9 +86,10 @@ class Table:
         writes.drops.append(name)
         self.append(writes, rows.with_columns(pl.lit(name.removeprefix(self.shard(""))).alias(self.key[0])))
 
-    def load(self, store: Store) -> pl.DataFrame:
-        """All the rows of a table that is not sharded."""
-        return self.unpack(store.snapshot([self.name])[1][0])
+    def load(self, store: Store, *shards: str) -> pl.DataFrame:
+        """All the rows of some shards, or of a table that has none."""
+        _, values = store.snapshot(list(map(self.shard, shards)) if self.sharded else [self.name])
+        return self.unpack(chain.from_iterable(values))
 
     def unpack(self, values: Iterable[bytes]) -> pl.DataFrame:
         return self._unpack(values).drop("first")

@@ -6,19 +6,21 @@ import subprocess
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
-from types import SimpleNamespace
 
 import polars as pl
 import pytest
-from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 import raterwatch
 from raterwatch.simulation.programme import Simulation
+from raterwatch.web.board import Board
 from raterwatch.web.metrics import MOST, MonitorMetrics
+from streams.monitor.ledger import Ledger
+from streams.monitor.orders import Order
 from tests.support.browser import browse
 from tests.support.events import pairs
 from tests.support.services import COMMAND, ROOT, free_port, get, until
+from tests.support.worker import Worker
 
 SHAPE = {"administrations": 2, "candidates": 600, "raters": 30, "harsh": 0, "lenient": 0, "drifting": 1}
 
@@ -94,8 +96,31 @@ def test_off_loopback_a_worker_does_not_start_without_a_token(cli):
 
 
 def exported(results):
-    board = SimpleNamespace(results=results, lag=0, checked=0)
-    return list(text_string_to_metric_families(generate_latest(MonitorMetrics(board, "p")).decode()))
+    (board := Board(Ledger(results.store, results.programme), None)).judge()
+    return list(text_string_to_metric_families(MonitorMetrics(board, "p").page().decode()))
+
+
+def test_administrations_at_rest_keep_their_alerts_until_they_change_or_close():
+    def sitting(name, score, **more):
+        return pairs([score] * 3, [2] * 3, administration=str(name), **more)
+
+    def alerted():
+        board.judge()
+        (alerts,) = (
+            each for each in text_string_to_metric_families(metrics.page().decode()) if each.name == "raterwatch_alert"
+        )
+        return sorted(
+            int(each.labels["administration"])
+            for each in alerts.samples
+            if each.labels["rule"] == "mean_diff" and "item" in each.labels
+        )
+
+    worker = Worker(thresholds={"responses": 3}).read(*(made for name in range(60) for made in sitting(name, 3)))
+    metrics = MonitorMetrics(board := Board(worker.ledger, None), "p")
+    assert alerted() == list(range(60)) and len(board.latest.rest.touched) == 36
+    worker.read(*sitting(0, 2, revision=1), Order("administration", ("1", "59")))
+    assert alerted() == list(range(2, 59)) and len(board.latest.rest.touched) == 34
+    assert board.whole().administrations.height == 60
 
 
 def test_series_stay_bounded_and_no_alert_is_dropped():

@@ -1,0 +1,19 @@
+<!-- The jars of the Kafka Streams peer. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>raterwatch</groupId>
+  <artifactId>kafka-streams-peer</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-streams</artifactId>
+      <version>4.1.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-nop</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>
