@@ -2,8 +2,9 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -51,8 +52,8 @@ def score(
     >>> score([record], strategy="stratified").scores["score"].item()
     3.0
     """
-    found, decoded, scorer = _prepare(source, models, strategy, rubrics, columns)
-    results = scorer.score(decoded).results
+    found, scorer_for = _prepare(source, models, strategy, rubrics, columns)
+    results = pl.concat(scorer_for(part).score(part).results for part in _decoded(found))
     usable = results.filter(col("problem").is_null()).select(RESULT)
     rejected = found.rejected(results["problem"])
     if usable.is_empty():
@@ -74,16 +75,20 @@ def explain(
 
     A record's points add up to its score. A record that cannot be scored is an error.
     """
-    found, decoded, scorer = _prepare(source, models, strategy, rubrics, columns)
+    found, scorer_for = _prepare(source, models, strategy, rubrics, columns)
     if record is not None:
-        found = replace(found, records=found.records.filter(decoded.heads["record"] == str(record)))
-        if found.records.is_empty():
+        wanted = pl.concat(part.heads["record"] == str(record) for part in _decoded(found))
+        if not wanted.any():
             raise InputError(f"{found.name}: has no readable record {record!r}")
-        decoded = records.decode(found.values, time.time_ns() // 1000)
-    scored = scorer.score(decoded)
-    for file, row, problem in found.rejected(scored.results["problem"]).head(1).iter_rows():
+        found = replace(found, records=found.records.filter(wanted))
+    lines, problems = [], []
+    for part in _decoded(found):
+        scored = (scorer := scorer_for(part)).score(part)
+        lines.append(explanation.explain(scorer, part, scored))
+        problems.append(scored.results["problem"])
+    for file, row, problem in found.rejected(pl.concat(problems)).head(1).iter_rows():
         raise InputError(f"{file}, row {row}: {problem}")
-    return explanation.explain(scorer, decoded, scored)
+    return pl.concat(lines)
 
 
 def read(source: Source, columns: Columns) -> sources.Source:
@@ -107,7 +112,7 @@ def _prepare(
     strategy: str | None,
     rubrics: str | Path | None,
     columns: Mapping[str, str] | None,
-) -> tuple[sources.Source, records.Records, Scorer]:
+) -> tuple[sources.Source, Callable[[records.Records], Scorer]]:
     if (models is None) == (strategy is None):
         raise InputError("give either models or a strategy")
     fitted = list((models if isinstance(models, Models) else Models.load(models)).values()) if models else []
@@ -117,7 +122,12 @@ def _prepare(
     found = read(source, Columns(columns or {}, more=list(needed)))
     if found.records.is_empty():
         raise InputError(f"{found.name}: has no records")
-    decoded = records.decode(found.values, time.time_ns() // 1000)
-    if template:
-        fitted = [fitting.a_priori(template.strategy, case) for case in decoded.heads["case"].unique() if case]
-    return found, decoded, Scorer(fitted, rules)
+    if template is None:
+        scorer = Scorer(fitted, rules)
+        return found, lambda _: scorer
+    weights = partial(fitting.a_priori, template.strategy)
+    return found, lambda part: Scorer(map(weights, filter(None, part.heads["case"].unique())), rules)
+
+
+def _decoded(found: sources.Source) -> Iterator[records.Records]:
+    return (records.decode(part, time.time_ns() // 1000) for part in found.parts())

@@ -173,11 +173,11 @@ class Results:
 
     def reads(self, rater: str) -> pl.DataFrame:
         """A rater's paired reads in time order. The `residual` is the gap from what peers give."""
-        return self._dated(peers.with_residuals(self.store, series.of(self.store, self._known(rater))), "time")
+        return self._dated(peers.with_residuals(self.snapshot.lines, series.of(self.store, self._known(rater))), "time")
 
     def rescore(self, rater: str) -> pl.DataFrame:
         """Those of the rater's `reads` that their alerts put in doubt, largest gap first."""
-        return self._dated(rescore.rescore(self.store, self.programme, self._known(rater)), "time")
+        return self._dated(rescore.rescore(self.store, self.snapshot, self.programme, self._known(rater)), "time")
 
     def shadow(self, engine: str) -> shadow.Comparison:
         """What would change if this engine became the one that counts."""

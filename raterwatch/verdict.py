@@ -40,6 +40,8 @@ def findings(results: "Results") -> list[Finding]:
         *_second_raters(rest.filter(rule="h1_h2_smd")),
         *_coverage(results),
     ]
+    if found and (advice := wording.scale_advice(results.programme)):
+        found.insert(0, Finding("act", "The thresholds do not suit this scale", advice))
     enough = results.overall.n >= results.programme.thresholds.responses
     if not found and enough:
         return [

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 import polars as pl
 
 from streams.monitor.events import DEFAULT
+from streams.monitor.programme import Programme, Thresholds
 from streams.monitor.rules import SEQUENTIAL
 
 col = pl.col
@@ -115,4 +116,12 @@ def url(about: dict[str, str]) -> str:
     for keys in ("rater",), ("item",), ("dimension", "group"), ("administration",):
         if about.get(keys[-1]):
             return f"{keys[-1]}?{urlencode({key: about[key] for key in keys})}"
+    return ""
+
+
+def scale_advice(programme: Programme) -> str:
+    """The paper's thresholds are in points, and on a wide scale they would flag nearly everyone."""
+    scale = programme.scale
+    if scale and scale.high - scale.low > 10 and programme.thresholds.bias == Thresholds().bias:
+        return f"A bias of 0.30 points is tiny on the scale {scale}. Set thresholds.bias and thresholds.mean_diff."
     return ""

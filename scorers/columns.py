@@ -25,11 +25,6 @@ _RECORD = ("record_id", "id", "response", "response_id")  # other headers for `r
 log = logging.getLogger(__name__)
 
 
-def key(header: str) -> str:
-    """`Most harmful` is the column `most_harmful`."""
-    return re.sub(r"[\s_-]+", "_", plain(header))
-
-
 @dataclass(frozen=True)
 class Columns:
     """What a user says about their table."""
@@ -43,30 +38,25 @@ class Columns:
         for name in self.names:
             if name not in FIELDS and not RATING.fullmatch(name):
                 raise InputError(f"--column: {name!r} is not a field{documents.suggest(name, list(FIELDS))}")
-        if len(set(map(key, self.features))) < len(self.features) or len(self.features) > MOST_FEATURES:
+        if len(set(map(plain, self.features))) < len(self.features) or len(self.features) > MOST_FEATURES:
             raise InputError(f"--features: name each feature once, and at most {MOST_FEATURES:,}")
-        taken = {*IDS, "problem", "criterion", *map(key, self.names.values())}
+        taken = {*IDS, "problem", "criterion", *map(plain, self.names.values())}
         for name in *self.features, *self.more:  # Polars would read * and ^...$ as patterns
-            if key(name) in taken or RATING.fullmatch(key(name)) or re.fullmatch(r"\*?|\^.*\$", key(name)):
+            if plain(name) in taken or RATING.fullmatch(plain(name)) or re.fullmatch(r"\*?|\^.*\$", plain(name)):
                 raise InputError(f"{name!r} cannot be the name of a feature")
 
     def knows(self, header: str) -> bool:
-        name, own = key(header), map(key, (*self.names.values(), *self.features, *self.more, *self.groups))
+        name, own = plain(header), map(plain, (*self.names.values(), *self.features, *self.more, *self.groups))
         return name in (*FIELDS, *_RECORD) or name in own or name.startswith(GROUP) or bool(RATING.fullmatch(name))
 
     def find(self, sheet: Sheet, name: str) -> pl.Series | None:
-        wanted = key(self.names.get(name, name))
-        headers = {plain(header) for header in sheet.headers if key(header) == wanted}
-        if len(headers) > 1:
-            raise InputError(f"{sheet.name}: {len(headers)} columns could be {name!r}; rename all but one")
-        if not headers and name in self.names:
+        if (found := sheet.find(self.names.get(name, name))) is None and name in self.names:
             raise self.missing(sheet, name)
-        found = sheet.find(headers.pop()) if headers else None
         return None if found is None else found.alias(name)
 
     def ids(self, sheet: Sheet) -> pl.DataFrame:
         """Without a column for it, a record is its row, and all records are of one case."""
-        unread = (key(header).split("_") for header in filterfalse(self.knows, sheet.headers))
+        unread = (plain(header).split("_") for header in filterfalse(self.knows, sheet.headers))
         if self.find(sheet, "case") is None and any({"case", "caseid"} & set(words) for words in unread):
             raise self.missing(sheet, "case")
         if unused := [header[:40] for header in filterfalse(self.knows, sheet.headers) if header]:
@@ -91,7 +81,7 @@ class Columns:
     def measured(self, sheet: Sheet) -> list[str]:
         """The features to weigh: those named, or else the categories that the sheet has."""
         if self.features:
-            names = (key(name) if key(name) in COUNTED else name for name in self.features)
+            names = (plain(name) if plain(name) in COUNTED else name for name in self.features)
             return [name for name in names if name not in (NEUTRAL, UNKNOWN)]
         if not (found := self.categories(sheet)):
             raise self.missing(sheet, "beneficial")
@@ -101,7 +91,7 @@ class Columns:
         """One without a column counts 0, so a header that looks like its name is taken for a slip."""
         found = [name for name in WEIGHTED if self.find(sheet, name) is not None]
         for header in filterfalse(self.knows, sheet.headers):
-            if hint := documents.suggest(key(header), [name for name in WEIGHTED if name not in found], 0.85):
+            if hint := documents.suggest(plain(header), [name for name in WEIGHTED if name not in found], 0.85):
                 raise InputError(f"{sheet.name}: the column {header!r} is not a category{hint}")
         return found
 
@@ -118,5 +108,5 @@ class Columns:
     def ratings(self, sheet: Sheet) -> list[str]:
         """The experts' own columns if there are any, since `rating` beside them is their mean."""
         found = [name for name in self.names if RATING.fullmatch(name)]
-        found = found or [name for name in dict.fromkeys(map(key, sheet.headers)) if RATING.fullmatch(name)]
+        found = found or [name for name in dict.fromkeys(map(plain, sheet.headers)) if RATING.fullmatch(name)]
         return [name for name in found if name != "rating"] or found

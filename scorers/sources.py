@@ -1,7 +1,6 @@
 """Files of case records, as the JSON that a producer would send: JSON Lines, a table of counts, or an action log."""
 
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -17,10 +16,8 @@ from streams.errors import InputError
 from streams.files import sheet as sheets
 from streams.files import spelling
 from streams.files.sheet import Sheet, plain
-from streams.monitor.decoding import JSON_ERRORS
 
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_SNIFFED = 50
+_SNIFFED, _PART = 50, 10_000
 
 col = pl.col
 
@@ -30,43 +27,29 @@ class Source:
     name: str
     records: pl.DataFrame  # row, json (bytes), and the `problem` of a row that made no record
 
-    @property
-    def values(self) -> list[bytes]:
+    def parts(self) -> Iterator[list[bytes]]:
         """A row that made no record stands as its reason, which is not JSON, so that nothing scores it."""
         reason = pl.format("{}, row {}: {}", pl.lit(self.name), "row", "problem").cast(pl.Binary)
-        return self.records.select(pl.coalesce(reason, "json")).to_series().to_list()
+        for part in self.records.iter_slices(_PART):
+            yield part.select(pl.coalesce(reason, "json")).to_series().to_list()
 
     def rejected(self, problems: pl.Series) -> pl.DataFrame:
-        """The `file`, `row` and `problem` of each record that has one, given what became of `values`."""
+        """The `file`, `row` and `problem` of each record that has one, given what became of `parts`."""
         rows = self.records.select(file=pl.lit(self.name), row="row", problem=col("problem").fill_null(problems))
         return rows.drop_nulls("problem")
 
 
 def holds_records(path: Path) -> bool:
     """Whether a file is JSON whose first records have actions or features."""
-    if path.suffix.lower() not in JSON_SUFFIXES or not path.is_file():
+    if path.suffix.lower() not in sheets.JSON_SUFFIXES or not path.is_file():
         return False
-    with path.open("rb") as file:
-        encoding = json.detect_encoding(file.read(4))
-    with path.open(encoding=encoding, errors="replace") as file:
-        return any('"actions"' in line or '"features"' in line for line in islice(file, _SNIFFED))
+    return any('"actions"' in each or '"features"' in each for each in islice(sheets.json_records(path), _SNIFFED))
 
 
 def read(path: Path, columns: Columns) -> Source:
     if not holds_records(path):
         return of_sheet(sheets.read(path, columns.knows), columns)
-    data = path.read_bytes()
-    if (encoding := json.detect_encoding(data)) != "utf-8":
-        data = (
-            data.removeprefix(b"\xef\xbb\xbf") if encoding == "utf-8-sig" else data.decode(encoding, "replace").encode()
-        )
-    try:  # one indented record, or an array of them
-        whole = msgspec.json.decode(data, type=list[msgspec.Raw] | dict[str, msgspec.Raw])
-        return _of_json(str(path), map(bytes, whole) if isinstance(whole, list) else [data])
-    except JSON_ERRORS as error:
-        if data.lstrip()[:1] == b"[":
-            raise InputError(f"{path}: is neither JSON Lines nor one JSON array: {error}") from None
-        return _of_json(str(path), data.splitlines())
+    return _of_json(str(path), (each.encode(errors="surrogateescape") for each in sheets.json_records(path)))
 
 
 def of_dicts(name: str, records: Iterable[Mapping[str, Any]]) -> Source:

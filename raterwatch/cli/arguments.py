@@ -57,6 +57,19 @@ def parser() -> ArgumentParser:
         _programme,
         _config,
     )
+    check = "Try the settings, Redis, Kafka and the latest events, before a monitor goes live"
+    command(
+        commands,
+        "check",
+        check,
+        "--config raterwatch.toml",
+        _kafka,
+        _redis,
+        _namespace,
+        _listening,
+        _programme,
+        _config,
+    )
     command(
         commands,
         "send",

@@ -14,7 +14,9 @@ def add(commands: Any) -> None:
         commands, "scorer", job, "--models models --rubrics rubrics", _worker, _kafka, _namespace, _listening, _config
     )
     job = "Fit, apply and compare weight models"
-    model = commands.add_parser("model", help=job, description=f"{job}.")
+    model = commands.add_parser(
+        "model", help=job, description=f"{job}.", epilog="example: raterwatch model compare table.csv"
+    )
     actions = model.add_subparsers(dest="action", metavar="ACTION", required=True)
     for name, job, example, *groups in (
         ("fit", "Fit and save a model for each case", "table.csv --strategy pooled --out models", _table, _fit, _seed),

@@ -3,6 +3,7 @@ import time
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -30,10 +31,8 @@ def run(args: Namespace) -> None:
         if large.height:
             raise InputError(f"{source.name}, row {large['row'][0]}: record: is over 1 MB, which Kafka refuses")
     for source in cases:
-        values = source.values
-        parts = [values[start : start + _PART] for start in range(0, len(values), _PART)]
-        problems = pl.concat(records.decode(part, now).heads["problem"] for part in parts or [[]])
-        _send(cluster, CASES, parts, len(values), source.rejected(problems))
+        problems = pl.concat(records.decode(part, now).heads["problem"] for part in chain([[]], source.parts()))
+        _send(cluster, CASES, source.parts(), source.records.height, source.rejected(problems))
     if found:
         total = found.events.height + found.rejected.height
         _send(cluster, SCORES, scores.records(found, now, _PART), total, found.rejected)

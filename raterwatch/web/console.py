@@ -109,7 +109,7 @@ class Console:
             "Gap from peers": "peer_gap",
             "Seeded exact": "seeded_exact",
         }
-        series, doubted = results.reads(rater), results.rescore(rater)
+        series, doubted = results.reads(rater), self._with_history().rescore(rater)
         onset = results.firing.filter(rater=rater, rule="rater_drift")["onset"].dt.epoch("ms").first()
         download = page.link(
             f"Download all {doubted.height:,} as CSV", f"rescore.csv?{urlencode({'rater': rater})}", button=True
@@ -170,13 +170,16 @@ class Console:
         ]
 
     def _history(self, **about: str) -> Html:
-        ledger = self._board.ledger
-        results = replace(self._board.whole(), snapshot=snapshot.take(ledger.store, ledger.programme))
+        results = self._with_history()
         return Views(results, linked=True).alerts("Alert history", results.alerts.filter(**about))
+
+    def _with_history(self) -> Results:
+        results = self._board.whole()
+        return replace(results, snapshot=snapshot.with_history(results.store, results.snapshot))
 
     async def _rescore(self, request: web.Request) -> web.Response:
         def write(query: Query) -> bytes:
-            results, file = self._board.whole(), BytesIO()
+            results, file = self._with_history(), BytesIO()
             export.write_csv(file, results.rescore(_one(results.raters, rater=query.get("rater", ""))["rater"].item()))
             return file.getvalue()
 

@@ -55,11 +55,15 @@ def probes(trouble: Callable[[], str]) -> list[web.RouteDef]:
     return [web.get(path, probe) for path in PROBES]
 
 
-def serving(host: str, port: int, routes: Iterable[web.RouteDef], token: str = "") -> Task:
+def check_exposure(host: str, token: str) -> None:
     if not token and not _is_loopback(host):
         raise InputError(
             f"listening on {host or 'every address'} needs a token: set RATERWATCH_TOKEN, or RATERWATCH_TOKEN_FILE"
         )
+
+
+def serving(host: str, port: int, routes: Iterable[web.RouteDef], token: str = "") -> Task:
+    check_exposure(host, token)
 
     async def serve(stop: asyncio.Event) -> None:
         app = web.Application(middlewares=[_guard(token)])

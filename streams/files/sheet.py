@@ -16,11 +16,13 @@ from streams.monitor import decoding
 
 Known = Callable[[str], bool]  # whether the caller has a use for a column with this header
 
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 SEPARATORS = ",;\t|"
 TITLE_ROWS = 50  # the header is looked for in this many rows
 # A spreadsheet's closing "Average" row could pass for a response.
 _TOTAL, _TOTAL_ROWS = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE), 3
-_JSON_LINES = 100_000
+_JSON_LINES, _ONE_OBJECT = 100_000, 2**22
+_Whole = list[msgspec.Raw] | dict[str, msgspec.Raw]
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def plain(header: str) -> str:
     >>> plain(" H1 Rater"), plain("h1-rater"), plain("h1Rater")
     ('h1_rater', 'h1_rater', 'h1_rater')
     """
-    return re.sub(r"[\s-]|(?<=[a-z0-9])(?=[A-Z][a-z])", "_", header.strip().strip("\ufeff")).casefold()
+    return re.sub(r"[\s_-]+|(?<=[a-z0-9])(?=[A-Z][a-z])", "_", header.strip().strip("\ufeff")).casefold()
 
 
 def read(path: Path, known: Known) -> Sheet:
@@ -53,8 +55,8 @@ def read(path: Path, known: Known) -> Sheet:
     try:
         if not path.stat().st_size and path.is_file():
             raise InputError(f"{path}: the file is empty")
-        if suffix in (".jsonl", ".ndjson", ".json"):
-            return _json_lines(path, known)
+        if suffix in JSON_SUFFIXES:
+            return of_json(json_records(path), str(path), known)
         if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
             return _workbook(path, known)
         if suffix in (".parquet", ".pq"):
@@ -187,19 +189,21 @@ def _workbook(path: Path, known: Known) -> Sheet:
     return _sheet(str(path), headers, cells, skip + 2, totals=True)
 
 
-def _json_lines(path: Path, known: Known) -> Sheet:
+def json_records(path: Path) -> Iterator[str]:
+    """The lines of JSON Lines, the members of one array, or one object over several lines."""
     with path.open("rb") as file:
         encoding = json.detect_encoding(file.read(4))
     with path.open(encoding=encoding, errors="surrogateescape") as file:
-        if not file.read(100).lstrip().startswith("["):
-            file.seek(0)
-            return of_json(file, str(path), known)
+        start = file.read(_ONE_OBJECT).strip()
         file.seek(0)
         try:
-            array = msgspec.json.decode(file.read(), type=list[msgspec.Raw])
+            whole = msgspec.json.decode(file.read() if start[:1] == "[" else start, type=_Whole)
         except decoding.JSON_ERRORS as error:
-            raise InputError(f"{path}: is neither JSON Lines nor one JSON array: {error}") from None
-    return of_json((str(record, "utf-8") for record in array), str(path), known)
+            if start[:1] == "[":
+                raise InputError(f"{path}: is neither JSON Lines nor one JSON array: {error}") from None
+            yield from file
+        else:
+            yield from (str(record, "utf-8") for record in whole) if isinstance(whole, list) else [file.read()]
 
 
 def of_json(records: Iterator[str], name: str, known: Known) -> Sheet:

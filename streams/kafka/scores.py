@@ -27,13 +27,8 @@ class CountScores:
     def offsets(self, topic: Topic) -> Mapping[int, int]:
         while not (head := self._ledger.head()).topic:
             self._adopt(topic)
-        if head.topic != topic.identity:
-            raise StateError(
-                f"{topic.name} is not the topic that the stored figures were counted from: it was recreated, or"
-                f" --kafka or --source has changed. Restore the setting, or {topic.rebuild}"
-            )
-        if topic is not self._checked:
-            _check_intact(topic, head)
+        if topic is not self._checked or head.topic != topic.identity:
+            check_topic(topic, head)
             self._checked = topic
         if not self._declared:  # so that `status` judges by this worker's thresholds before any event comes
             self._declared = self._ledger.add(pl.DataFrame())
@@ -80,13 +75,19 @@ class CountScores:
         return Work(letters, commit)
 
 
-def _check_intact(topic: Topic, head: Head) -> None:
-    """Kafka can lose the end of a partition and reuse its offsets, and no client would notice."""
-    if topic.compacted():
+def check_topic(topic: Topic, head: Head) -> None:
+    """Stop unless counting can go on from the head without loss."""
+    if head.topic not in ("", topic.identity):
+        raise StateError(
+            f"{topic.name} is not the topic that the stored figures were counted from: it was recreated, or"
+            f" --kafka or --source has changed. Restore the setting, or {topic.rebuild}"
+        )
+    if "compact" in topic.configs().get("cleanup.policy", ""):
         raise StateError(
             f"{topic.name} is compacted, so Kafka may drop events that share a key before they are counted:"
             " set its cleanup.policy to delete"
         )
+    # Kafka can lose the end of a partition and reuse its offsets, and no client would notice.
     first = topic.first()
     kept = {number: offset for number, (offset, _) in head.last.items() if offset >= first.get(number, 0)}
     found = topic.values(kept) if kept else {}

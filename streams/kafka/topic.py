@@ -69,11 +69,11 @@ class Topic:
         with _consumer(self._cluster, max_partition_fetch_bytes=1024) as (runner, consumer):
             return runner.run(fetch(consumer))
 
-    def compacted(self) -> bool:
-        """False too if we may not ask."""
+    def configs(self) -> dict[str, str]:
+        """Empty if we may not ask."""
         with self._cluster.reaching():
             found = self._admin.describe_configs([ConfigResource("topic", self.name)], config_filter="all")
-        return "compact" in found["topic"][self.name].get("cleanup.policy", {}).get("value", "")
+        return {name: config["value"] for name, config in found["topic"][self.name].items()}
 
     def first(self) -> dict[int, int]:
         return self._offsets(OffsetSpec.EARLIEST)
@@ -94,13 +94,21 @@ class Topic:
         return {each.partition: at.offset for each, at in found.items()}
 
 
-def read_all(cluster: Cluster, name: str) -> Iterator[list[Any]]:
-    """The records that a topic holds now, in parts. Through aiokafka, since kafka-python lacks most codecs here."""
+def read_all(cluster: Cluster, name: str, latest: int = 0) -> Iterator[list[Any]]:
+    """The records that a topic holds now, or the `latest` of each partition, in parts.
+
+    Through aiokafka, since kafka-python lacks most codecs here.
+    """
     with cluster.reaching(), closing(cluster.admin()) as admin:
         if cluster.topic(name) not in admin.list_topics():
             return
-    with _consumer(cluster, cluster.topic(name), auto_offset_reset="earliest") as (runner, consumer):
+    with _consumer(cluster, cluster.topic(name), auto_offset_reset="earliest", isolation_level="read_committed") as (
+        runner,
+        consumer,
+    ):
         ends, heard = runner.run(consumer.end_offsets(list(consumer.assignment()))), time.monotonic()
+        for each, first in runner.run(consumer.beginning_offsets(list(ends))).items() if latest else ():
+            consumer.seek(each, max(first, ends[each] - latest))
         while any(runner.run(consumer.position(each)) < end for each, end in ends.items()):
             if records := list(chain.from_iterable(runner.run(consumer.getmany(timeout_ms=200)).values())):
                 yield records

@@ -30,8 +30,8 @@ def advance(store: Store, writes: Writes, reads: pl.DataFrame) -> None:
 
 
 def steady_gaps(lines: pl.DataFrame) -> pl.DataFrame:
-    """Each rater's `peer_gap`: the mean gap of their reads."""
-    own = _fitted(lines).drop_nulls("level")
+    """Each rater's `peer_gap`: the mean gap of their reads. The `lines` are `fitted`."""
+    own = lines.drop_nulls("level")
     gap = (col("d") - col("slope") * col("m")) / UNIT - col("level") * col("n")
     whole = (gap * UNIT).round().cast(pl.Int128)  # so that the sum does not depend on the store's order
     return (
@@ -41,15 +41,15 @@ def steady_gaps(lines: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def with_residuals(store: Store, series: pl.DataFrame) -> pl.DataFrame:
+def with_residuals(lines: pl.DataFrame, series: pl.DataFrame) -> pl.DataFrame:
     """The reads of `series.of`, each with its gap as `residual`."""
-    lines = _fitted(LINES.load(store)).select(*LINES.key, "level", "slope")
+    lines = lines.filter(col("rater").is_in(series["rater"].unique().implode())).select(*LINES.key, "level", "slope")
     reads = series.join(lines, on=LINES.key, how="left", maintain_order="left")
     expected = col("machine") + col("level") + col("slope") * col("machine")
     return reads.with_columns(residual=col("score") - expected).drop("level", "slope")
 
 
-def _fitted(lines: pl.DataFrame) -> pl.DataFrame:
+def fitted(lines: pl.DataFrame) -> pl.DataFrame:
     """Beside each rater's sums, the least-squares line diff = `level` + `slope` × machine of all the others."""
     n, m, d, mm, md = (col(name).cast(pl.Int128).sum().over(_POOL) - col(name) for name in LINE_SUMS)
     others = lines.filter(col("n") > 0).with_columns(_n=n, _m=m, _d=d, _mm=mm, _md=md)

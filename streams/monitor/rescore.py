@@ -2,20 +2,21 @@
 
 import polars as pl
 
-from streams.monitor import peers, series, snapshot
+from streams.monitor import peers, series
 from streams.monitor.programme import Programme
+from streams.monitor.snapshot import Snapshot
 from streams.store.interface import Store
 
 col = pl.col
 
 
-def rescore(store: Store, programme: Programme, rater: str) -> pl.DataFrame:
+def rescore(store: Store, taken: Snapshot, programme: Programme, rater: str) -> pl.DataFrame:
     """The rater's paired reads in doubt, with their `residual`, largest gap first. Empty if there are none.
 
     They are the reads of each spell of drift, even one that has cleared: a rater's recovery does not mend
     the scores. Unless a drift is firing, the reads behind each warning that is firing count too.
     """
-    alerts = snapshot.take(store, programme).alerts.filter(rater=rater)
+    alerts = taken.alerts.filter(rater=rater)
     firing = alerts.filter(col("cleared").is_null())
     doubts = [
         (col("time") >= onset) & (pl.lit(True) if cleared is None else col("time") <= cleared)
@@ -23,7 +24,7 @@ def rescore(store: Store, programme: Programme, rater: str) -> pl.DataFrame:
     ]
     if "rater_drift" not in firing["rule"]:
         doubts += [_behind(rule, item, programme) for rule, item in firing.select("rule", "item").rows()]
-    reads = peers.with_residuals(store, series.of(store, rater)).filter(pl.any_horizontal(False, *doubts))
+    reads = peers.with_residuals(taken.lines, series.of(store, rater)).filter(pl.any_horizontal(False, *doubts))
     gap = pl.coalesce("residual", col("score") - col("machine")).abs()
     return reads.sort(gap, descending=True, maintain_order=True)
 

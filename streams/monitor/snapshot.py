@@ -1,7 +1,7 @@
 """The read side: the figures and alerts of a store, as of one commit."""
 
 from collections.abc import Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 import polars as pl
@@ -27,6 +27,8 @@ from streams.stats.moments import ratio
 from streams.store.interface import Store
 from streams.store.table import Table
 
+_HISTORY = [HISTORY.shard(rule) for rule in rules.RULES]
+
 col = pl.col
 
 
@@ -38,6 +40,7 @@ class Snapshot:
     points: pl.DataFrame  # those of administrations and groups, with their Shewhart limits
     raters: pl.DataFrame
     rater_items: pl.DataFrame
+    lines: pl.DataFrame  # of each rater's peers
     alerts: pl.DataFrame
 
     @property
@@ -58,7 +61,7 @@ def take(store: Store, programme: Programme, history: bool = True, without: Set[
     The administrations in `without` lose their own figures and alerts, and `mean_administration_qwk` omits them.
     """
     tables = ADMINISTRATIONS, RATERS, RATER_ITEMS, HABITS, LINES
-    logs = [HISTORY.shard(rule) for rule in rules.RULES if history]
+    logs = _HISTORY if history else []
     administrations, names = ADMINISTRATIONS.load(store), None
     while names != (names := {ALL, *administrations["administration"]} - without):  # again, if one has just appeared
         shards = [table.shard(name) for table in (SCOPES, FIRING) for name in names]
@@ -83,6 +86,7 @@ def take(store: Store, programme: Programme, history: bool = True, without: Set[
 
     items = items.filter(col("reads") + col("seeded_n") > 0)
     raters = items.group_by("rater").agg(col(RATER_SUMS).sum()).join(windows.drop("n"), on="rater", how="left")
+    lines = peers.fitted(lines)
     for part in peers.steady_gaps(lines), manners.select("rater", *habits.FIGURES):
         raters = raters.join(part, on="rater", how="left")
     raters = raters.with_columns(
@@ -99,8 +103,15 @@ def take(store: Store, programme: Programme, history: bool = True, without: Set[
         figures.shewhart_points(scopes, programme),
         raters.sort("rater"),
         items.with_columns(bias=figures.bias("diff", "n")).sort("rater", "item"),
+        lines,
         alerts.sort("raised", *SUBJECT, "cleared", "direction", "n", nulls_last=True),
     )
+
+
+def with_history(store: Store, taken: Snapshot) -> Snapshot:
+    """Add the cleared alerts to a snapshot that was taken without them."""
+    cleared = HISTORY.unpack_logs(store.snapshot(logs=_HISTORY)[1])
+    return replace(taken, alerts=pl.concat([cleared, taken.alerts.filter(col("cleared").is_null())]).sort("raised"))
 
 
 def rolling(store: Store, programme: Programme, head: Head) -> pl.DataFrame:

@@ -78,6 +78,10 @@ class RedisStore:
                 " set that to noeviction, and rebuild into a new namespace if INFO shows any evicted_keys"
             )
 
+    def persistent(self) -> bool:
+        with self._reaching():
+            return bool(cast(Any, self._redis.info("persistence")).get("aof_enabled"))
+
     @contextmanager
     def turn(self) -> Iterator[None]:
         """Watches the head throughout: after a restore it can be as it was, though reads saw other state between."""

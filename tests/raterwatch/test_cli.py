@@ -4,11 +4,14 @@ import sys
 
 import polars as pl
 import pytest
+import redis
 from pytest import approx
 
 import raterwatch
 from raterwatch import settings
 from raterwatch.simulation.programme import Simulation
+from streams.kafka.cluster import SCORES, Cluster
+from tests.support.events import event
 from tests.support.services import COMMAND, free_port
 
 SMALL = "--administrations", 2, "--candidates", 300, "--raters", 20
@@ -56,6 +59,18 @@ def test_a_wrong_setting_is_one_line_that_names_it(cli, tmp_path, toml, message)
         (["status", "--redis", f"redis://127.0.0.1:{free_port()}"], "Redis at 127.0.0.1"),
         (["status", "--namespace", "a:b"], "namespace"),
         (["simulate", "--raters", "1"], "three raters"),
+        (["simulate", "--out", "absent/x.csv"], "absent/x.csv"),
+        (["send", "absent.csv"], "absent.csv: No such file"),
+        (["rejected", "--kafka", f"127.0.0.1:{free_port()}"], "nothing is listening"),
+        (["rejected", "--resend", "absent.jsonl"], "absent.jsonl: No such file"),
+        (["close", "a", "--redis", f"redis://127.0.0.1:{free_port()}"], "Redis at 127.0.0.1"),
+        (["erase"], "--rater ID"),
+        (["check", "--config", "absent.toml"], "absent.toml: No such file"),
+        (["rescore", "ann", "absent.csv"], "absent.csv: No such file"),
+        (["scorer", "--models", "absent"], "absent: No such file"),
+        (["model", "fit", "absent.csv", "--strategy", "unit", "--out", "x"], "absent.csv: No such file"),
+        (["model", "score", "absent.jsonl", "--strategy", "best"], "'best' is not one of"),
+        (["model", "totals", "--kafka", f"127.0.0.1:{free_port()}"], "nothing is listening"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -132,3 +147,25 @@ def test_a_shadow_engine_is_compared_on_the_command_line(cli, shared):
     assert status == 0
     assert "from exp001 to exp030_v3_small" in out
     assert "rater_item_bias" in out
+
+
+def test_the_papers_thresholds_on_a_wide_scale_head_the_findings(cli, tmp_path):
+    (path := tmp_path / "s.csv").write_text("h1,h1_rater,machine\n" + "71,a,70\n40,b,40\n" * 30)
+    assert "attention\n !! The thresholds do not suit this scale" in cli("replay", path, "--scale", "0-100")[1]
+
+
+def test_check_tries_the_services_and_the_latest_events_and_changes_nothing(cli, stack, namespace):
+    def check(*words):
+        status, out, _ = cli("check", "--kafka", stack.kafka, "--redis", stack.redis, "--namespace", namespace, *words)
+        return status, out
+
+    status, out = check("--scale", "1-4")
+    assert status == 0 and f"{namespace}.scores does not exist" in out
+    Cluster(stack.kafka, namespace).create_topics(SCORES)
+    stack.publish(f"{namespace}.scores", [event("a", "machine", 2), event("A", "h1", 3), event("b", "h1", 5)])
+    status, out = check("--scale", "1-4")
+    assert status == 0 and "2 of the latest 3 records are usable" in out
+    assert "score: '5.0' is not on the scale 1-4" in out and "none pair" in out
+    status, out = check("--scale", "1-4", "--host", "0.0.0.0", "--redis", f"redis://127.0.0.1:{free_port()}")
+    assert status == 2 and "needs a token" in out and "FAULT Redis at" in out and "Kafka lets us in" in out
+    assert not redis.Redis.from_url(stack.redis).keys(f"{namespace}:*")

@@ -58,7 +58,7 @@ def test_a_sum_without_a_calibration_never_reaches_the_monitor(scorer):
     [
         (b"{", "record: is not one JSON object"),
         (None, "record: is empty"),
-        (b'{"groups":' + b"[" * 100_000, "record: is not one JSON object"),
+        (b'{"groups":' + b"[" * 100_000, "record: is nested too deeply"),
         (b" " * (records.LARGEST_RECORD + 1), "record: is larger than 4 MiB"),
         (GOOD | {"case": "gout"}, "case: 'gout' has no model"),
         (GOOD | {"record": " "}, "record: is missing"),

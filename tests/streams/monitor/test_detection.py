@@ -13,7 +13,7 @@ from benchmarks.detection import dealt
 from raterwatch import settings
 from raterwatch.simulation.programme import Simulation
 from streams.errors import StateError
-from streams.monitor import peers, rules, series
+from streams.monitor import peers, rules, series, snapshot
 from streams.monitor.rescore import rescore
 from streams.store.memory import MemoryStore
 from streams.store.redis import RedisStore
@@ -256,6 +256,10 @@ def test_a_seeded_miss_is_a_share_of_its_own_items_scale(miss, fires):
     assert taken.alerts.select("rule", "value").rows() == [("rater_accuracy", miss)] * fires
 
 
+def doubted(store, rater):
+    return rescore(store, snapshot.take(store, PROGRAMME), PROGRAMME, rater)
+
+
 def test_gaps_and_habits_match_numpy_in_any_order():
     reads = Panel(12, 5, 80, items=2).frame()
     reads = reads.with_columns(seconds=np.random.default_rng(0).uniform(5, 90, reads.height))
@@ -264,7 +268,7 @@ def test_gaps_and_habits_match_numpy_in_any_order():
     own, others = reads.filter(rater="r0"), reads.filter(col("rater") != "r0")
     lines = {item: np.polyfit(part["machine"], part["score"], 1) for (item,), part in others.group_by("item")}
     gaps = [read["score"] - np.polyval(lines[read["item"]], read["machine"]) for read in own.iter_rows(named=True)]
-    found = peers.with_residuals(store, series.of(store, "r0"))
+    found = peers.with_residuals(taken.lines, series.of(store, "r0"))
     assert found["residual"].to_list() == pytest.approx(gaps)
     shown = "time", "response", "item", "score", "machine"
     assert_frame_equal(found.select(shown), own.select(shown))
@@ -281,16 +285,16 @@ def test_the_rescore_list_is_the_reads_since_the_onset_largest_gap_first():
     reads, store = drifter(), MemoryStore()
     taken = run(events(reads), store=store)
     onset, unflagged = pages(taken)["onset"].item(), min(set(reads["rater"]) - set(taken.alerts["rater"]))
-    listed = rescore(store, PROGRAMME, "r7")
+    listed = doubted(store, "r7")
     assert sorted(listed["response"]) == sorted(reads.filter(col("time") >= onset, rater="r7")["response"])
     assert listed["residual"].abs().is_sorted(descending=True)
-    assert rescore(store, PROGRAMME, unflagged).is_empty() and rescore(store, PROGRAMME, "nobody").is_empty()
+    assert doubted(store, unflagged).is_empty() and doubted(store, "nobody").is_empty()
 
 
 def test_a_warning_lists_the_reads_behind_it():
     reads = Panel(13, 1, 300, items=3).frame().with_columns(score=3, machine=3 - 0.5 * (col("item") == "1"))
     run(events(reads), store=(store := MemoryStore()))
-    assert sorted(rescore(store, PROGRAMME, "r0")["response"]) == sorted(reads.filter(item="1")["response"])
+    assert sorted(doubted(store, "r0")["response"]) == sorted(reads.filter(item="1")["response"])
     reads = reads.with_columns(machine=3 - 0.5 * (col("number") >= 200))
     run(events(reads), store=(store := MemoryStore()))
-    assert sorted(rescore(store, PROGRAMME, "r0")["response"]) == sorted(reads.tail(100)["response"])
+    assert sorted(doubted(store, "r0")["response"]) == sorted(reads.tail(100)["response"])
