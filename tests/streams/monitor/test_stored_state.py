@@ -25,7 +25,9 @@ SCOPES = ("overall", "administrations", "items", "groups")
 def write_sample():
     events = random_events(random.Random(1), 150)
     events += pairs([4] * 25, [2] * 25, rater="lenient", administration="C", candidate="c")
-    events += [made | {"code": "void", "revision": 1} for made in events[-20:]]  # so that its alerts have cleared
+    events += [
+        made | {"score": None, "code": "void", "revision": 1} for made in events[-20:]
+    ]  # so that its alerts have cleared
     events += pairs([3], [3], rater="erased", administration="closed")
     worker = Worker().read(*events[:200]).read(*events[200:])
     store = worker.read(Order("administration", ("closed",)), Order("rater", (digest("rater", "erased"),))).ledger.store
