@@ -1,8 +1,12 @@
-"""Send one response's two scores. Any Kafka client, key and compression will do; this one comes with Raterwatch."""
+"""Send one response's two scores. Any Kafka client, key and compression will do; this one comes with Raterwatch.
+
+It reads the variables of docs/going-live.md, and no config file.
+"""
 
 import json
 import os
 from datetime import UTC, datetime
+from pathlib import Path
 
 from kafka import KafkaProducer
 
@@ -13,7 +17,7 @@ if "RATERWATCH_KAFKA_USERNAME" in os.environ:
         "ssl_cafile": os.environ.get("RATERWATCH_KAFKA_CA"),
         "sasl_mechanism": os.environ.get("RATERWATCH_KAFKA_MECHANISM", "SCRAM-SHA-512"),
         "sasl_plain_username": os.environ["RATERWATCH_KAFKA_USERNAME"],
-        "sasl_plain_password": os.environ["RATERWATCH_KAFKA_PASSWORD"],
+        "sasl_plain_password": Path(os.environ["RATERWATCH_KAFKA_PASSWORD_FILE"]).read_text().strip(),
     }
 # With weaker acks, Kafka can take a score that no monitor will ever see. A repeat is harmless, so retry freely.
 producer = KafkaProducer(bootstrap_servers=os.environ.get("RATERWATCH_KAFKA", "127.0.0.1:9092"), acks="all", **login)

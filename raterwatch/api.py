@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +19,13 @@ from streams.files.inference import infer_scale
 from streams.files.layout import Layout
 from streams.files.spelling import DateOrder
 from streams.monitor import snapshot
-from streams.monitor.events import MACHINE, SCHEMA
-from streams.monitor.ledger import Ledger
+from streams.monitor.events import MACHINE
+from streams.monitor.ledger import Ledger, Progress
 from streams.monitor.programme import Programme
 from streams.store.interface import Store
 from streams.store.memory import MemoryStore
 
 Source = Any  # a path, a Polars or pandas frame, or a list of events as dicts
-Progress = Callable[[int, int], None]  # events done, and in all
-
-BATCH = 150_000
 
 
 def replay(
@@ -36,12 +33,14 @@ def replay(
     columns: Mapping[str, str] | None = None,
     groups: Sequence[str] | str = (),
     dates: DateOrder | None = None,
+    codes: Sequence[str] = (),
     config: str | Path | None = None,
     **options: Any,
 ) -> Results:
     """Run the monitor over score files or frames, long or wide.
 
-    `columns` maps fields to your own headers, and `groups` names the columns that are groups.
+    `columns` maps fields to your own headers, `groups` names the columns that are groups, and `codes` your own
+    condition codes in score cells.
     `options` are the keys of the config file, such as `scale="1-4"`.
 
     >>> import polars as pl
@@ -49,7 +48,7 @@ def replay(
     >>> round(results.overall.qwk, 4)
     0.4074
     """
-    return replay_with(sources, _layout(columns, groups, dates), settings.load(config, options))
+    return replay_with(sources, _layout(columns, groups, dates, codes), settings.load(config, options))
 
 
 class Monitor:
@@ -68,10 +67,11 @@ class Monitor:
         columns: Mapping[str, str] | None = None,
         groups: Sequence[str] | str = (),
         dates: DateOrder | None = None,
+        codes: Sequence[str] = (),
         config: str | Path | None = None,
         **options: Any,
     ) -> None:
-        self._layout = _layout(columns, groups, dates)
+        self._layout = _layout(columns, groups, dates, codes)
         self._ledger = Ledger(MemoryStore(), settings.load(config, options))
         self._rejected: list[pl.DataFrame] = []
 
@@ -92,8 +92,15 @@ class Monitor:
         return results(self._ledger.store, self._ledger.programme, rejected=rejected)
 
 
-def _layout(columns: Mapping[str, str] | None, groups: Sequence[str] | str, dates: DateOrder | None) -> Layout:
-    return Layout(columns or {}, [groups] if isinstance(groups, str) else groups, dates)
+def _layout(
+    columns: Mapping[str, str] | None, groups: Sequence[str] | str, dates: DateOrder | None, codes: Sequence[str]
+) -> Layout:
+    return Layout(
+        columns or {},
+        [groups] if isinstance(groups, str) else groups,
+        dates,
+        [codes] if isinstance(codes, str) else codes,
+    )
 
 
 def replay_with(
@@ -105,6 +112,9 @@ def replay_with(
             f"{sources[0] if isinstance(sources[0], str | Path) else 'the frame'}: has a header but no rows"
         )
     inferred = programme.scale is None and not found.events.is_empty()
+    if inferred and found.rejected.height > found.events.filter(pl.col("role") != MACHINE)["score"].count():
+        file, row, problem = found.rejected.row(0)[:3]
+        raise InputError(f"most human scores cannot be used. The first is {file}, row {row}: {problem}")
     if inferred:
         own = [name for name, item in programme.items.items() if item.scale]
         programme = replace(programme, scale=infer_scale(found.events.filter(~pl.col("item").is_in(own))))
@@ -155,19 +165,8 @@ def results(store: Store, programme: Programme, timed: bool = True, **more: Any)
 
 
 def _feed(ledger: Ledger, found: scores.Scores, times: pl.Series, progress: Progress | None = None) -> None:
-    """Count events in time order, so that each moment is judged on what came before it."""
-    order = pl.DataFrame({"time": times}).with_row_index().sort("time", maintain_order=True)
     ledger.add(found.events.clear(), rejected=found.rejected.height)
-    done = 0
-    while done < order.height:
-        # A batch ends between two instants if it can, since the reads of one instant have an order of their own.
-        last = order["time"][min(done + BATCH, order.height) - 1]
-        stop = min(order["time"].search_sorted(last, "right"), done + 4 * BATCH)
-        part = order[done:stop]
-        ledger.add(found.events[part["index"]].with_columns(part["time"]).cast(pl.Schema(SCHEMA)))
-        done = stop
-        if progress:
-            progress(done, order.height)
+    ledger.replay(found.events.with_columns(time=times), progress)
 
 
 def _plain(value: Any) -> Any:

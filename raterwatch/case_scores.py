@@ -25,6 +25,7 @@ col = pl.col
 class CaseScores:
     scores: pl.DataFrame  # a row for each usable record
     rejected: pl.DataFrame  # file, row and problem
+    rubrics: Mapping[str, str]  # the identity of each case's
 
     @property
     def totals(self) -> pl.DataFrame:
@@ -33,8 +34,10 @@ class CaseScores:
 
     @property
     def table(self) -> pl.DataFrame:
-        """With a column for each count. Add ratings, and it is a table for fitting."""
+        """With a column for each count. With ratings, it is a table for fitting."""
         flat = self.scores.rename({"rating": "machine"}).with_columns(col("unknown_actions").list.join("; "))
+        if self.rubrics:  # so that a fit can tell if the counts are out of date
+            flat = flat.with_columns(rubric=col("case").replace_strict(self.rubrics, default=None))
         return flat.unnest("counts") if flat["counts"].count() else flat.drop("counts", "unknown_actions")
 
 
@@ -59,7 +62,8 @@ def score(
     if usable.is_empty():
         file, row, problem = rejected.row(0)
         raise InputError(f"no record can be scored. The first of {rejected.height:,} is {file}, row {row}: {problem}")
-    return CaseScores(usable, rejected)
+    rules = {} if rubrics is None else rubric.load(Path(rubrics))
+    return CaseScores(usable, rejected, {case: each.identity for case, each in rules.items()})
 
 
 def explain(

@@ -11,6 +11,8 @@ from streams.stats.scale import UNIT
 
 col = pl.col
 RATER, ITEM, ENGINE_CAUSE = pl.lit("rater"), pl.lit("item"), pl.lit("engine")
+FLAGGED = pl.lit("flagged raters")
+_GAPS = ["shewhart_administration", "mean_diff", "smd"]
 EITHER = pl.lit("rater or engine")  # nobody else has read the items
 
 
@@ -40,6 +42,8 @@ def explain(taken: Snapshot, programme: Programme) -> pl.DataFrame:
         .then(of_bias)
         .when(rule.str.starts_with("rater") | (rule == "h1_h2_smd"))
         .then(RATER)
+        .when(rule.is_in(_GAPS) & (col("pull") / pl.coalesce("item_gap", "administration_gap") > 0.5))
+        .then(FLAGGED)
         .when(rule.is_in(["qwk", "correlation"]))
         .then(pl.when(col("humans_r") < programme.threshold("correlation")).then(ITEM).otherwise(ENGINE_CAUSE))
         .when(
@@ -49,15 +53,14 @@ def explain(taken: Snapshot, programme: Programme) -> pl.DataFrame:
         .otherwise(ENGINE_CAUSE)
     )
     gaps = engine.filter(figures.ITEM).select("administration", "item", item_gap="mean_diff")
-    gaps = gaps.join(
-        engine.filter(figures.ADMINISTRATION).select("administration", administration_gap="mean_diff"),
-        on="administration",
-    )
+    whole = engine.filter(figures.ADMINISTRATION).select("administration", administration_gap="mean_diff")
     alerts = taken.alerts
     for part, key in (
         (shared, ["rater", "item"]),
         (humans, ["administration", "item"]),
         (gaps, ["administration", "item"]),
+        (whole, ["administration"]),
+        (_pull(taken, programme), ["item"]),
     ):
         alerts = alerts.join(part, on=key, how="left", maintain_order="left")
     firing = col("cleared").is_null()
@@ -66,3 +69,14 @@ def explain(taken: Snapshot, programme: Programme) -> pl.DataFrame:
         cause=pl.when(firing).then(cause),
         shared=pl.when(firing & rule.str.ends_with("bias")).then("shared"),
     )
+
+
+def _pull(taken: Snapshot, programme: Programme) -> pl.DataFrame:
+    """How far the raters who stand apart from their peers move the gap on each item, and on all."""
+    limits = programme.thresholds
+    apart = taken.raters.filter((col("peer_gap").abs() >= limits.bias) & (col("n") > limits.reads))["rater"]
+    fair = ~col("rater").is_in([*apart, *taken.alerts.filter(col("cleared").is_null(), rule="rater_drift")["rater"]])
+    diff, n = col("diff"), col("n")
+    pull = (ratio(diff.sum(), n.sum()) - ratio((diff * fair).sum(), (n * fair).sum())) / UNIT
+    reads = taken.rater_items
+    return pl.concat([reads.group_by("item").agg(pull=pull), reads.select(item=pl.lit(""), pull=pull)])

@@ -67,7 +67,8 @@ def fit(
     """Fit a model for each case of a table: a file, a Polars or pandas frame, or a list of dicts.
 
     `rubrics` is the folder whose identity the models freeze, and `size` caps the ratings that `small-sample` (90)
-    and `pooled` (no cap) take from a case. `reading` is `features`, `columns`, `filters`, `scale` and `config`.
+    and `pooled` (no cap) take from a case. `reading` is `features`, `columns`, `filters`, `scale`,
+    `config`, and `ratings` if those are in a table of their own.
 
     >>> models = fit(pl.DataFrame({"words": [10, 20, 30], "rating": [1, 2, 3]}), features="words")
     >>> round(models["default"].weights["words"], 6)
@@ -85,11 +86,11 @@ def sample(source: Source, size: int = SMALL_SAMPLE, *, seed: int = 0, **reading
         everyone, rng = np.ones((1, len(case.y)), bool), sampling.generator(seed, case.name, "sample")
         labels = sampling.cluster(case.x, everyone, min(sampling.CLUSTERS, size), rng)
         chosen = sampling.draw(labels, everyone, size, rng)[0]
-        ids = found.records[case.rows[chosen]].select("record", "case", "candidate", "administration")
+        ids = found.records[case.rows[chosen]].select("record", "case", "candidate", "administration", "rubric")
         counts = pl.DataFrame(case.x[chosen], list(found.features), orient="row")
         parts.append(ids.with_columns(cluster=labels[0, chosen] + 1).with_columns(counts))
     chosen_rows: pl.DataFrame = pl.concat(parts)
-    unused = [name for name in ("candidate", "administration") if (chosen_rows[name] == "").all()]
+    unused = [name for name in ("candidate", "administration", "rubric") if (chosen_rows[name] == "").all()]
     whole = [name for name in found.features if (chosen_rows[name] % 1 == 0).all()]
     return chosen_rows.drop(unused).cast(dict.fromkeys(whole, pl.Int64))
 
@@ -105,6 +106,7 @@ def read_table(
     features: Names = (),
     columns: Mapping[str, str] | None = None,
     filters: Names = (),
+    ratings: Source | None = None,
     config: str | Path | settings.Settings | None = None,
     **options: Any,
 ) -> table.Table:
@@ -112,7 +114,8 @@ def read_table(
     layout = Columns(columns or {}, split(features), [rule.feature for rule in rules])
     (sheet,) = api.sheets([source], layout.knows)
     programme = config if isinstance(config, settings.Settings) else settings.load(config, options)
-    return table.read(sheet, layout, programme, rules)
+    rated = None if ratings is None else next(iter(api.sheets([ratings], layout.knows, "ratings")))
+    return table.read(sheet, layout, programme, rules, rated)
 
 
 def named(strategy: str) -> Strategy:

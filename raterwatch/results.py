@@ -21,7 +21,7 @@ col = pl.col
 TABLES = (
     "alerts", "raters", "rater_items", "flagged_raters", "administrations", "items", "pooled_items", "groups",
     "group_items", "disagreements", "outliers_by_item", "outliers_by_rater", "unadjudicated", "confusion", "codes",
-    "boxes", "responses", "rejected",
+    "boxes", "responses", "rescores", "rejected",
 )  # fmt: skip
 
 
@@ -179,6 +179,12 @@ class Results:
         """Those of the rater's `reads` that their alerts put in doubt, largest gap first."""
         return self._dated(rescore.rescore(self.store, self.snapshot, self.programme, self._known(rater)), "time")
 
+    @cached_property
+    def rescores(self) -> pl.DataFrame:
+        """The `rescore` lists of every rater who has drifted, or is the likely cause of a warning."""
+        blamed = self.alerts.filter((col("rule") == "rater_drift") | (col("cause") == "rater"))["rater"].drop_nulls()
+        return pl.concat([self.rescore(rater) for rater in sorted(set(blamed))] or [pl.DataFrame()])
+
     def shadow(self, engine: str) -> shadow.Comparison:
         """What would change if this engine became the one that counts."""
         return shadow.compare(self.store, self.programme, engine, self.timed)
@@ -223,7 +229,8 @@ class Results:
 
     def _known(self, rater: str) -> str:
         if rater not in self.raters["rater"]:
-            raise InputError(f"no read is by the rater {rater!r}")
+            alike = [name for name in self.raters["rater"] if rater.casefold() in name.casefold()][:1]
+            raise InputError(f"no read is by the rater {rater!r}" + (f"; did you mean {alike[0]!r}?" if alike else ""))
         return rater
 
     def _dated(self, rows: pl.DataFrame, *moments: str) -> pl.DataFrame:

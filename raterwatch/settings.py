@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta
 
 from streams.errors import InputError
-from streams.monitor.programme import Positive, Programme
+from streams.monitor.programme import Programme
 from streams.stats.scale import Scale
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Port = Annotated[int, Meta(ge=0, le=65535)]
 Namespace = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}\Z")]
 SECRETS = ("token", "redis", "redis_password", "kafka_password")
+_DEPLOYMENT = ("local", "console_url", "runbook_url")  # variables that deploy/ reads
 
 
 class Settings(Programme, frozen=True):
@@ -27,7 +28,7 @@ class Settings(Programme, frozen=True):
     namespace: Namespace = "raterwatch"
     source: Namespace | None = None  # whose topics to read, after a rebuild into a new namespace
     batch_records: Annotated[int, Meta(ge=1000, le=10**6)] = 42_000
-    close_after_days: Positive | None = None
+    close_after_days: Annotated[float, Meta(ge=2, le=10**5)] | None = None
     kafka: str = "127.0.0.1:9092"
     kafka_tls: bool | None = None  # unless set, on with kafka_ca or kafka_username
     kafka_ca: str = ""
@@ -85,12 +86,21 @@ def load(
         raise InputError(": ".join(filter(None, [*named[:1], path.rstrip("`"), cause]))) from None
 
 
+def unknown_variables(environ: Mapping[str, str]) -> list[str]:
+    known = {*Settings.__struct_fields__, *(f"{name}_file" for name in SECRETS), "config", *_DEPLOYMENT}
+    ours = [name for name in environ if name.startswith("RATERWATCH_")]
+    return [name for name in ours if name.removeprefix("RATERWATCH_").lower().partition("__")[0] not in known]
+
+
 def _with_secrets(environ: Mapping[str, str]) -> dict[str, str]:
     """RATERWATCH_TOKEN_FILE names a file that holds RATERWATCH_TOKEN, as container platforms mount secrets."""
     found = dict(environ)
     for name in SECRETS:
         if path := environ.get(f"RATERWATCH_{name.upper()}_FILE"):
-            found[f"RATERWATCH_{name.upper()}"] = Path(path).read_text().strip()
+            try:
+                found[f"RATERWATCH_{name.upper()}"] = Path(path).read_text().strip()
+            except (OSError, UnicodeError):
+                raise InputError(f"RATERWATCH_{name.upper()}_FILE: cannot read text from {path}") from None
     return found
 
 

@@ -17,7 +17,6 @@ from streams.store.interface import Store
 from streams.store.memory import MemoryStore
 
 _FIGURES = ("n", "mean_diff", "smd", "qwk", "r")
-_BATCH = 250_000
 
 col = pl.col
 
@@ -69,8 +68,7 @@ def _replay(events: pl.DataFrame, programme: Programme, timed: bool) -> Snapshot
     first = machine & (col("rater") == programme.engine) & (col("time") == col("time").min().over(*RESPONSE, "rater"))
     events = events.with_columns(time=pl.when(first).then(earliest).otherwise("time"))
     ledger = Ledger(MemoryStore(), programme, timed)
-    for batch in events.sort("time", *RESPONSE).iter_slices(_BATCH):
-        ledger.add(batch)
+    ledger.replay(events)
     return snapshot.take(ledger.store, programme, history=False)
 
 

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from raterwatch import wording
-from raterwatch.web.page import Finding
-from raterwatch.wording import Alert, count, explained, some, url
+from raterwatch.wording import Alert, Finding, count, explained, some, url
 from streams.monitor.events import DEFAULT
 
 if TYPE_CHECKING:
@@ -32,7 +31,7 @@ def findings(results: "Results") -> list[Finding]:
     raters, rest = firing.drop_nulls("rater"), firing.filter(col("rater").is_null())
     found = [
         *map(_shift, rest.filter("pages").iter_rows(named=True)),
-        *_raters(raters),
+        *_raters(raters, results),
         *_groups(rest.filter(rule="shewhart_group"), results),
         *_items(rest.filter(col("rule").is_in(["mean_diff", "smd"]) & (col("item") != DEFAULT))),
         *_administrations(rest),
@@ -44,9 +43,10 @@ def findings(results: "Results") -> list[Finding]:
         found.insert(0, Finding("act", "The thresholds do not suit this scale", advice))
     enough = results.overall.n >= results.programme.thresholds.responses
     if not found and enough:
-        return [
-            Finding("fine", "Nothing needs attention", "No rater, item, group or administration is past a threshold.")
-        ]
+        found = [Finding("fine", "Nothing needs attention", "No figure is past its threshold.")]
+    if results.overall.n and results.raters.is_empty():
+        step = "Give `rater` with each score. For a file, name its column: --column h1_rater=NAME."
+        found.append(Finding("look", "No rater was judged", "No human score says who gave it.", step))
     if not enough:
         detail = f"Only {count(results.overall.n, 'response')} have both an H1 and an engine score."
         found.append(Finding("look", "There is too little to judge items and administrations", detail))
@@ -61,14 +61,16 @@ def _shift(alert: Alert) -> Finding:
     )
 
 
-def _raters(alerts: pl.DataFrame) -> Iterator[Finding]:
+def _raters(alerts: pl.DataFrame, results: "Results") -> Iterator[Finding]:
     """Each rater once, by their gravest alert."""
     gravest = alerts.sort(~col("pages"), _SHARED, col("item").is_not_null(), maintain_order=True)
     gravest = gravest.unique("rater", keep="first", maintain_order=True)
     paged, warned = gravest.filter("pages"), gravest.filter(~col("pages"))
     for alert in paged.head(PAGED).iter_rows(named=True):
         headline = f"Rater {alert['rater']} is {wording.more(alert)} than their peers"
-        yield Finding("act", headline, explained(alert), alert["step"], url({"rater": alert["rater"]}))
+        spells = results.alerts.filter(rule="rater_drift", rater=alert["rater"])["onset"]
+        earlier = f" Their first spell began at {wording.moment(spells.sort()[0])}." if len(spells) > 1 else ""
+        yield Finding("act", headline, explained(alert) + earlier, alert["step"], url({"rater": alert["rater"]}))
     if paged.height > PAGED:
         yield Finding(
             "act",
@@ -190,7 +192,9 @@ def _coverage(results: "Results") -> Iterator[Finding]:
         yield Finding(
             "look", headline, "They are in none of these figures.", "Read their causes, mend them, and send them again."
         )
-    if counts["human_only"] > counts["responses"] / 10:
+    if wording.few_pair(counts):
+        yield Finding("act", "Both sides have scores, but few pair", wording.PAIRING)
+    elif counts["human_only"] > counts["responses"] / 10:
         headline = (
             f"{counts['human_only'] / counts['responses']:.0%} of responses have a human score and no engine score"
         )

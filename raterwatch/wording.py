@@ -1,6 +1,7 @@
 """Alerts in plain words: what is wrong, the likely cause, and the next step."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
@@ -15,6 +16,7 @@ col = pl.col
 Alert = Mapping[str, Any]  # a row of Results.alerts
 
 PAGES = SEQUENTIAL  # the other rules are warnings
+PAIRING = "Scores pair only where administration, item and response are all spelt alike."
 
 _FINDINGS = {
     "rater_drift": "{size:.2f} points {more} than peers, over {n:,} reads",
@@ -37,7 +39,9 @@ _FINDINGS = {
 _FINDINGS["shewhart_group"] = _FINDINGS["shewhart_administration"]
 
 _STEPS = {
-    "rater_drift": "Pause the rater's queue, recalibrate them, and have their rescore list read again.",
+    "rater_drift": (
+        "Pause the rater's queue, recalibrate them, and have the reads that `raterwatch rescore` lists read again."
+    ),
     "engine_shift": "Find what changed in the engine, the prompt or the guidance. Retrain no single rater.",
     "rater_central": "Recalibrate the rater on benchmarks from both ends of the scale.",
     "rater_fast": "Back-read the rater's quickest reads.",
@@ -48,11 +52,21 @@ _STEPS = {
 _STEPS_BY_CAUSE = {
     "rater": "Back-read a sample of the rater's responses, and recalibrate them if it bears this out.",
     "rater or engine": "Have a second rater read a sample of the same responses, to tell which.",
+    "flagged raters": "Deal with the flagged raters first: most of this gap is theirs.",
     "item": "Review the item's prompt, its scoring guide and the engine's model for it.",
     "engine": (
         "Have experts read the responses with the widest gaps, and recalibrate the engine if they side with the raters."
     ),
 }
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: str  # act, look or fine
+    headline: str
+    detail: str = ""
+    step: str = ""
+    link: str = ""
 
 
 def subject() -> pl.Expr:
@@ -125,3 +139,8 @@ def scale_advice(programme: Programme) -> str:
     if scale and scale.high - scale.low > 10 and programme.thresholds.bias == Thresholds().bias:
         return f"A bias of 0.30 points is tiny on the scale {scale}. Set thresholds.bias and thresholds.mean_diff."
     return ""
+
+
+def few_pair(counts: Mapping[str, int]) -> bool:
+    """One side may lag the other, but not each the other."""
+    return min(counts["human_only"], counts["machine_only"]) > counts["paired"]

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 
 import polars as pl
@@ -17,10 +17,11 @@ from streams.files.sheet import Sheet, plain
 from streams.monitor.events import DEFAULT
 from streams.monitor.text import number
 
-FIELDS = (*IDS, "rating", "criterion", "action", "minute", "time", *COUNTED)
+FIELDS = (*IDS, "rating", "criterion", "action", "minute", "time", "rubric", *COUNTED)
 RATING = re.compile(r"rating(_?\d+)?")
 GROUP = "groups."
 _RECORD = ("record_id", "id", "response", "response_id")  # other headers for `record`
+_WRITTEN = ("score", "machine", "code", "needs_review", "review", "unknown_actions", "model", "cluster")  # by us
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,10 @@ class Columns:
             if plain(name) in taken or RATING.fullmatch(plain(name)) or re.fullmatch(r"\*?|\^.*\$", plain(name)):
                 raise InputError(f"{name!r} cannot be the name of a feature")
 
+    def within(self, sheet: Sheet) -> "Columns":
+        """Without the names that are meant for another file."""
+        return replace(self, names={name: own for name, own in self.names.items() if sheet.find(own) is not None})
+
     def knows(self, header: str) -> bool:
         name, own = plain(header), map(plain, (*self.names.values(), *self.features, *self.more, *self.groups))
         return name in (*FIELDS, *_RECORD) or name in own or name.startswith(GROUP) or bool(RATING.fullmatch(name))
@@ -59,7 +64,8 @@ class Columns:
         unread = (plain(header).split("_") for header in filterfalse(self.knows, sheet.headers))
         if self.find(sheet, "case") is None and any({"case", "caseid"} & set(words) for words in unread):
             raise self.missing(sheet, "case")
-        if unused := [header[:40] for header in filterfalse(self.knows, sheet.headers) if header]:
+        ours = _WRITTEN if {"needs_review", "cluster"} & set(sheet.headers) else ()
+        if unused := [header[:40] for header in filterfalse(self.knows, sheet.headers) if header not in ("", *ours)]:
             log.info("%s: these columns are in no score: %s", sheet.name, ", ".join(unused[:60]))
         absent = {"record": pl.lit(sheet.rows.cast(pl.String)), "case": pl.lit(DEFAULT)}
         ids = pl.DataFrame({"row": sheet.rows, "problem": sheet.problems})
@@ -75,7 +81,10 @@ class Columns:
         found = ", ".join(header[:40] for header in sheet.headers[:60] if header) or "none"
         hint = f". Name yours with --column {name}=NAME" if name in FIELDS else ""
         if name in ("action", "beneficial") and name not in self.names:
-            hint = ". A table needs a column for each category, or `model fit --features A,B,C` to name others"
+            hint = (
+                ". An action log needs --column action=NAME. A table needs a column for each category, or"
+                " `model fit --features A,B,C` to name others"
+            )
         return InputError(f"{sheet.name}: no column {self.names.get(name, name)!r}. Columns found: {found}{hint}")
 
     def measured(self, sheet: Sheet) -> list[str]:

@@ -80,6 +80,10 @@ def compare(table: Table, plan: Plan) -> Comparison:
             for case in table.cases
             if not validation.can_validate(case)
         ]
+    if table.records["rating"].is_null().all():
+        notes = ["there are no ratings: name their column with --column rating=NAME, or give --ratings FILE"]
+    if sum(case.teaches for case in table.cases) == 1:
+        notes.append("only one case is rated, so mean-regression and pooled have no other to learn from")
     if table.filtered:
         notes.append(f"the filters left out {table.filtered:,} records")
     fold = np.full(table.records.height, np.nan)

@@ -37,6 +37,11 @@ def fit(
     for case in table.cases:
         if rubrics is not None and case.name not in rubrics:
             raise InputError(f"{table.name}: case: {case.name!r} has no rubric")
+        if rubrics and (stale := set(table.records["rubric"][case.rows]) - {"", rubrics[case.name].identity}):
+            raise InputError(
+                f"{table.name}: case {case.name!r} was counted under rubric {min(stale)}, but the rubric is now"
+                f" {rubrics[case.name].identity}; count it again with `model score --strategy unit`"
+            )
         if not weigher.can_weigh(case):
             skipped[case.name] = (
                 f"too few ratings: {len(case.rated.y)}, where {FEWEST_RATINGS} not all equal are needed"
@@ -46,7 +51,9 @@ def fit(
         else:
             skipped[case.name] = "every count or feature is 0"
     if not models and table.records["rating"].is_null().all():
-        raise InputError(f"{table.name}: has no ratings. Name their column with --column rating=NAME")
+        raise InputError(
+            f"{table.name}: has no ratings. Name their column with --column rating=NAME, or give --ratings FILE"
+        )
     if not models:
         name, cause = next(iter(skipped.items()))
         raise InputError(f"{table.name}: no case can be fitted. Case {name!r}: {cause}")

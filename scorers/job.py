@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import repeat
 
-import msgspec
 import polars as pl
 
 from scorers import records
@@ -52,8 +51,7 @@ class ScoreCases:
 
 
 def _messages(scored: pl.DataFrame) -> Iterable[Message]:
-    written = {packed: msgspec.json.encode(groups.unpack(packed)).decode() for packed in scored["groups"].unique()}
-    scored = scored.with_columns(col("groups").replace_strict(written, return_dtype=pl.String))
+    scored = scored.with_columns(groups.as_json(scored["groups"]))
     event = pl.struct(
         "administration",
         "candidate",

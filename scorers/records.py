@@ -15,8 +15,8 @@ from scorers.categories import COUNTED
 from streams.errors import InputError
 from streams.monitor import groups
 from streams.monitor.decoding import as_text, decode_each
-from streams.monitor.events import AHEAD_HOURS, DEFAULT, HOUR
-from streams.monitor.text import LONGEST_ID, Check, id_checks, problems, timestamp
+from streams.monitor.events import DEFAULT
+from streams.monitor.text import LONGEST_ID, Check, id_checks, problems, time_checks, timestamp
 
 MOST_ACTIONS = 10_000
 MOST_FEATURES = 1000
@@ -121,8 +121,7 @@ def _heads(records: list[_Record], problem: pl.Series, now: int) -> pl.DataFrame
     checks = [
         *(Check(name, col(name) == "", "is missing") for name in ("record", "case")),
         *(check for name in IDS for check in id_checks(name)),
-        Check("time", (col("time") != "") & col("_time").is_null(), "is not a time such as 2026-03-10T08:00:00Z"),
-        Check("time", col("_time") > now + AHEAD_HOURS * HOUR, f"is over {AHEAD_HOURS} hours in the future"),
+        *time_checks(now),
     ]
     return text.with_columns(
         col("administration").replace("", DEFAULT), problem=problems(text, checks), time="_time"

@@ -58,7 +58,11 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
             if (value := getattr(self, field)) is None:
                 continue
             if value not in WORTH:
-                raise ValueError(f"{field}: {value!r} is not a category{documents.suggest(value, list(CATEGORIES))}")
+                most = "; the most beneficial are treatment_, diagnosis_ or monitoring_, and then high, medium or low"
+                hint = most if value.lower().startswith("most") and "benef" in value.lower() else ""
+                raise ValueError(
+                    f"{field}: {value!r} is not a category{hint or documents.suggest(value, list(CATEGORIES))}"
+                )
             if field in ("late", "out_of_order") and WORTH[value] > WORTH[self.category]:
                 raise ValueError(f"{field}: {value!r} is worth more than the rule's own category")
         if bool(self.actions) == bool(self.any_of):

@@ -49,8 +49,12 @@ class Scorer:
         heads, size = records.heads, records.heads.height
         case, ruled = col("case"), list(self.classifier.rubrics)
         checks = [
-            Check("case", ~case.is_in(list(self.models)), "has no model"),
-            Check("case", col("logged") & ~case.is_in(ruled), "has no rubric to class its actions; see --rubrics"),
+            Check("case", ~case.is_in(list(self.models)), f"has no model; these have: {_some(self.models)}"),
+            Check(
+                "case",
+                col("logged") & ~case.is_in(ruled),
+                f"has no rubric to class its actions; --rubrics has: {_some(ruled)}",
+            ),
         ]
         heads = heads.with_columns(problem=problems(heads, checks))
         actions = records.actions
@@ -116,6 +120,10 @@ class Scorer:
                 {case: model.version for case, model in self.models.items()}, default=None, return_dtype=pl.String
             ),
         )
+
+
+def _some(cases: Iterable[str]) -> str:
+    return ", ".join(sorted(cases)[:8]) or "none"
 
 
 def _unknown(classified: pl.DataFrame | None, size: int) -> pl.Series:

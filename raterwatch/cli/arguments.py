@@ -185,9 +185,11 @@ def _layout(sub: ArgumentParser) -> None:
         type=_mapping,
         default=[],
         metavar="FIELD=NAME",
-        help="your header for a field; repeats",
+        help="your header for a field, such as h1, h2, machine, h1_rater, response, item or time; repeats",
     )
     sub.add_argument("--group", action="append", default=[], metavar="NAME", help="a column that is a group; repeats")
+    meaning = "a condition code of your own that stands in score cells; repeats"
+    sub.add_argument("--code", action="append", default=[], metavar="CODE", help=meaning)
     sub.add_argument("--dates", choices=["dmy", "mdy"], help="how to read a time such as 03/04/2026")
 
 

@@ -142,6 +142,7 @@ def _reading(args: Namespace) -> dict[str, Any]:
         "features": args.features,
         "columns": dict(args.column),
         "filters": args.filter,
+        "ratings": args.ratings,
         "config": options.settings(args),
     }
 

@@ -77,6 +77,7 @@ def _worker(sub: ArgumentParser) -> None:
 
 def _table(sub: ArgumentParser) -> None:
     sub.add_argument("table", metavar="TABLE", help="record, case, rating, and a column for each category")
+    sub.add_argument("--ratings", metavar="FILE", help="record and rating, if not in the table; a record may repeat")
     sub.add_argument("--features", default="", metavar="A,B,C", help="the columns to weigh, instead of the categories")
     meaning = "a condition code for what cannot be scored, such as 'words < 5: blank'; repeats"
     sub.add_argument("--filter", action="append", default=[], metavar="RULE", help=meaning)

@@ -4,7 +4,7 @@ from argparse import Namespace
 from raterwatch.cli import options
 from raterwatch.settings import Settings
 from raterwatch.web import server
-from raterwatch.web.board import BACKLOG, Board
+from raterwatch.web.board import Board
 from raterwatch.web.console import Console
 from raterwatch.web.metrics import MonitorMetrics
 from streams.kafka import app, orders
@@ -12,6 +12,8 @@ from streams.kafka.cluster import REJECTED, SCORES
 from streams.kafka.loop import BatchLoop
 from streams.kafka.scores import CountScores
 from streams.monitor.ledger import Ledger
+
+CAUGHT_UP = 2000  # records
 
 
 def run(args: Namespace) -> None:
@@ -29,8 +31,8 @@ def run(args: Namespace) -> None:
 
     async def close_quiet() -> None:
         # In a backlog, an administration that looks quiet may have events waiting.
-        if (days := settings.close_after_days) and (lag := await loop.lag()) is not None and lag < BACKLOG:
-            await asyncio.to_thread(orders.close_quiet, cluster, ledger, days)
+        if (days := settings.close_after_days) and (lag := await loop.lag()) is not None and lag < CAUGHT_UP:
+            await asyncio.to_thread(orders.close_quiet, cluster, store, days)
 
     timers = (
         app.every(1, lambda: asyncio.to_thread(store.refuse_eviction)),

@@ -23,7 +23,7 @@ def settings(args: Namespace, base: Programme | None = None) -> Settings:
 
 
 def layout(args: Namespace) -> Layout:
-    return Layout(dict(args.column), args.group, args.dates)
+    return Layout(dict(args.column), args.group, args.dates, args.code)
 
 
 def simulation(args: Namespace) -> "Simulation":

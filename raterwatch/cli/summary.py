@@ -1,5 +1,6 @@
 """What `replay`, `status` and `demo` print."""
 
+import shlex
 import sys
 import textwrap
 from argparse import Namespace
@@ -28,7 +29,7 @@ _CHART = {"shewhart_point": "point", "shewhart_lower": "lower", "shewhart_upper"
 _EACH_RULE = 5
 _MARKS = {"act": " !! ", "look": "  - ", "fine": "    "}
 _COUNTS = """\
-{events:,} events: {duplicates:,} duplicates, {rejected:,} rejected.
+{events:,} events: {duplicates:,} duplicates, {rejected:,} rejected. An event is one score.
 {responses:,} responses: {paired:,} paired, {human_only:,} without an engine score, {machine_only:,} without an H1.
 Condition codes: {human_coded:,} from H1, {machine_coded:,} from the engine."""
 
@@ -58,7 +59,7 @@ def show(results: Results, args: Namespace) -> None:
     firing = results.firing.with_columns(subject=wording.subject())
     cleared = results.alerts.height - firing.height
     print(f"\n{firing.height:,} alerts are firing; {cleared:,} have cleared. --json has everything.")
-    since = "since (UTC)" if results.timed else "since row"
+    since = "raised (UTC)" if results.timed else "raised at row"
     for rule in RULES:
         rows = wording.gravest_first(firing.filter(rule=rule))
         print_table(
@@ -90,4 +91,8 @@ def print_rejected(rejected: pl.DataFrame, most: int = 10) -> None:
     for file, row, problem, *_ in rejected.head(most).iter_rows():
         print(f"{file}, row {row}: {problem}", file=sys.stderr)
     if rejected.height > most:
-        print(f"... and {rejected.height - most:,} more; `replay --rejected FILE` writes them all", file=sys.stderr)
+        print(f"... and {rejected.height - most:,} more rows; `replay --rejected FILE` writes them", file=sys.stderr)
+    words = rejected["problem"].str.extract(r"^score: '([\w ]+)' is not a finite number").drop_nulls()
+    if 0 < words.n_unique() < min(len(words), 10):
+        flags = shlex.join(word for code in sorted(set(words)) for word in ("--code", code))
+        print(f"If these are condition codes of your own, add: {flags}", file=sys.stderr)

@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streams.errors import InputError
-from streams.monitor.events import HOUR
+from streams.monitor.text import HOUR
 from streams.stats.scale import Scale
 
 # Language: candidates in an eastern and in a western sitting (per 1,000), mean true score, and how

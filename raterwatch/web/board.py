@@ -1,6 +1,7 @@
 """The latest figures of a live monitor. Timers refresh them, so that a scrape never waits on the store."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,9 @@ from streams.monitor.state import ADMINISTRATIONS, Head
 STALE_SECONDS = 30
 BACKLOG = 50_000  # records
 RECENT = 24  # administrations that are always judged
+_LASTING = 30  # passes in a row
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +34,9 @@ class Rest:
     def updated(self, ledger: Ledger) -> "Rest":
         if ledger.programme.shewhart.center == "mean":  # then every point moves the verdicts on all
             return self
-        known = ADMINISTRATIONS.load(ledger.store)
+        known = ADMINISTRATIONS.load(ledger.store).with_columns(
+            pl.col("touched") + pl.col("closed")
+        )  # closing is a change
         touched = dict(zip(known["administration"], known["touched"], strict=True))
         still = dict(self.touched.items() & touched.items())
         if len(touched) - len(still) > self.allowed:
@@ -61,12 +67,13 @@ class Board:
         self.lag: int | None = None
         self.checked = 0.0  # when the results were last known to match the store
         self._ask_lag, self._feed_trouble = lag, feed_trouble
+        self._failures = 0
         self._whole: tuple[Judgement, Results] | None = None
         self._window: tuple[Head, pl.DataFrame] | None = None
 
     def timers(self) -> list[Task]:
         return [
-            every(0.1, lambda: asyncio.to_thread(self.judge), share=lambda: 0.02 if self._behind else 0.25),
+            every(0.1, lambda: asyncio.to_thread(self._judge_aloud), share=lambda: 0.02 if self._behind else 0.25),
             every(1, lambda: asyncio.to_thread(self._roll), share=lambda: 0.01 if self._behind else 0.05),
             every(1, self._measure_lag),
         ]
@@ -97,13 +104,23 @@ class Board:
     def trouble(self) -> str:
         """Why the results may be out of date, if they may."""
         if self.latest is None or time.time() - self.checked > STALE_SECONDS:
-            return "Redis is not answering"
+            return "Redis is not answering, or refuses a command"
         return self._feed_trouble()
 
     @property
     def _behind(self) -> bool:
         """In a backlog the figures are old anyway, and the time is better spent on catching up."""
         return (self.lag or 0) > BACKLOG
+
+    def _judge_aloud(self) -> None:
+        """The feed reports an outage. A lasting failure that it does not share would go unsaid."""
+        try:
+            self.judge()
+            self._failures = 0
+        except UnavailableError as error:
+            self._failures = 0 if self._feed_trouble() else self._failures + 1
+            if self._failures == _LASTING:
+                log.warning("%s; so there are no fresh figures", error)
 
     def _roll(self) -> tuple[Head, pl.DataFrame]:
         head = self.ledger.head()

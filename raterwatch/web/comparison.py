@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from raterwatch.web import page
-from raterwatch.web.page import BLUE, GREEN, GREY, ORANGE, RED, Finding, Html, Json
+from raterwatch.web.page import BLUE, GREEN, GREY, ORANGE, RED, Html, Json
+from raterwatch.wording import Finding
 
 if TYPE_CHECKING:
     from raterwatch.comparison import Comparison
@@ -68,6 +69,8 @@ def findings(found: "Comparison") -> Iterator[Finding]:
         best = ranked.row(0, named=True)
         yield Finding("fine", "{strategy} agrees best with the experts: median r {median_r:.2f}".format(**best))
         close = ranked.filter(col("median_r") >= best["median_r"] - CLOSE)
+        if found.cases.filter(col("n") > 0)["case"].n_unique() == 1:  # its weights came from this case's own ratings
+            close = close.filter((col("strategy") != "mean-regression") | (col("strategy") == best["strategy"]))
         cheapest = close.sort("ratings_for_new_case", maintain_order=True).row(0, named=True)
         if cheapest["ratings_for_new_case"] < best["ratings_for_new_case"]:
             yield Finding(

@@ -16,8 +16,9 @@ from raterwatch.figures import widest
 from raterwatch.results import Results
 from raterwatch.web import charts, page
 from raterwatch.web.board import Board
-from raterwatch.web.page import Finding, Html, section
+from raterwatch.web.page import Html, section
 from raterwatch.web.views import AGREEMENT, GAP, MEANS, Views
+from raterwatch.wording import Finding
 from streams.errors import UnavailableError
 from streams.files import export
 from streams.monitor import snapshot

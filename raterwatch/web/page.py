@@ -6,7 +6,6 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from html import escape
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,21 +14,14 @@ from typing import Any, NewType
 import msgspec
 import polars as pl
 
+from raterwatch.wording import Finding
+
 Html = NewType("Html", str)
 Json = dict[str, Any]  # a Plotly trace or layout; a Polars series may stand for a list
 
 BLUE, ORANGE, GREEN, RED, GREY = "#2563a8", "#d9730d", "#2e8b6a", "#c0322b", "#77808c"
 MOST_ROWS = 20_000
 _STATIC = Path(__file__).parent / "static"
-
-
-@dataclass(frozen=True)
-class Finding:
-    level: str  # act, look or fine
-    headline: str
-    detail: str = ""
-    step: str = ""
-    link: str = ""
 
 
 def assets() -> dict[str, Path]:

@@ -27,6 +27,7 @@ class Layout:
     columns: Mapping[str, str] = field(default_factory=dict)  # field to header
     groups: Sequence[str] = ()
     dates: spelling.DateOrder | None = None
+    codes: Sequence[str] = ()  # condition codes that may stand in a score's cell, beside the standard ones
 
     def __post_init__(self) -> None:
         for name in self.columns:
@@ -47,18 +48,25 @@ class Layout:
         roles = [name for name in ROLES if name in found or f"{name}_code" in found]
         long = "role" in found or not roles
         if long and strict:
-            for name in "response", "role", "score":
+            if "role" not in found:
+                wide = "--column h1=NAME --column machine=NAME --column h1_rater=NAME, if a row is a response"
+                raise _missing({sheet.name: sheet.headers}, "h1", f"{wide}; or --column role=NAME, if it is one score")
+            for name in "response", "score":
                 if name not in found and not (name == "score" and "code" in found):
-                    wide = "; or, for one response to a row, --column h1=NAME --column machine=NAME"
-                    raise _missing(
-                        {sheet.name: sheet.headers}, name, f"--column {name}=NAME" + wide * ("role" not in found)
-                    )
+                    raise _missing({sheet.name: sheet.headers}, name, f"--column {name}=NAME")
         columns = self._respell(sheet, found)
         base = pl.DataFrame({"problem": sheet.problems, **columns}).with_row_index("at")
         if not long and "response" not in found:
             base = base.with_columns(response=f"{sheet.name}:" + sheet.rows.cast(pl.String))
         base = base.with_columns(pl.lit("").alias(name) for name in FIELDS if name not in base.columns)
-        return base.select("at", "problem", *FIELDS) if long else _melt(base, roles)
+        text = base.select("at", "problem", *FIELDS) if long else _melt(base, roles)
+        if not self.codes:
+            return text
+        coded = pl.col("score").str.to_lowercase().is_in([code.strip().lower() for code in self.codes])
+        return text.with_columns(
+            code=pl.when(coded).then("score").otherwise("code"),
+            score=pl.when(coded).then(pl.lit("")).otherwise("score"),
+        )
 
     def check(self, headers: Mapping[str, Sequence[str]], dimensions: Iterable[str]) -> None:
         """Given every file's headers, refuse a column that was named, or is needed, and is in none."""

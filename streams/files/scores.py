@@ -106,14 +106,10 @@ def on_scale(scores: Scores, programme: Programme) -> Scores:
 def as_text(typed: pl.DataFrame) -> pl.DataFrame:
     """Typed events as a producer would write them."""
     typed = typed.cast(dict.fromkeys(_REPEATING, pl.String))
-    written = {
-        packed: msgspec.json.encode(groups.unpack(packed)).decode() if packed else ""
-        for packed in typed["groups"].unique()
-    }
     return typed.with_columns(
         col("score", "seconds", "revision").cast(pl.String).str.strip_suffix(".0"),
         col("role").replace_strict({number: name for name, number in events.ROLES.items()}),
-        col("groups").replace_strict(written, return_dtype=pl.String),
+        groups.as_json(typed["groups"]).replace("{}", ""),
         time=rfc3339(col("time")),
     ).with_columns(col(FIELDS).fill_null(""))
 

@@ -71,7 +71,9 @@ class Cluster:
         except (KafkaConnectionError, NodeNotReadyError, UnknownBrokerIdError):
             raise UnavailableError(f"Kafka at {self.servers}: the connection was lost") from None
         except (KafkaError, aiokafka.errors.KafkaError, TimeoutError) as error:
-            raise UnavailableError(f"Kafka at {self.servers}: {error}") from None
+            denied = re.fullmatch(r"(\w+)AuthorizationFailedError", type(error).__name__)
+            cause = denied and f"the login lacks a permission on a {denied[1].lower()}; `raterwatch check` says which"
+            raise UnavailableError(f"Kafka at {self.servers}: {cause or str(error)[:300]}") from None
 
     def greet(self) -> None:
         """Say why no broker lets us in, if none does. Both clients hide the cause, and kafka-python leaks a thread."""

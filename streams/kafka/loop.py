@@ -22,6 +22,13 @@ log = logging.getLogger(__name__)
 class BatchLoop:
     """Reads `source` in batches of up to `records`, in the consumer group `group`. The job publishes to `outputs`."""
 
+    # These belong to one connection, and are made anew for the next.
+    _topic: Topic
+    _publisher: Publisher
+    _reader: Reader
+    _joined: bool
+    _noting: asyncio.Task[None]
+
     def __init__(
         self, cluster: Cluster, source: str, outputs: Sequence[str], group: str, job: Job, records: int
     ) -> None:

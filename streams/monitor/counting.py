@@ -6,12 +6,13 @@ import polars as pl
 from msgspec.structs import replace
 
 from streams.monitor import episodes, figures, habits, pairing, peers, raters, rules, sequential, tallies, window
-from streams.monitor.events import HOUR, RESPONSE, SCHEMA
+from streams.monitor.events import RESPONSE, SCHEMA
 from streams.monitor.programme import Programme
 from streams.monitor.runs import ends, running, starts
-from streams.monitor.series import PLACE_SEPARATOR
+from streams.monitor.series import RESPONSE_PLACE
 from streams.monitor.state import ADMINISTRATIONS, CANDIDATES, EVENTS, SCOPES, Head
 from streams.monitor.tallies import ALL, CANDIDATE, SCOPE, STEP_SUMS
+from streams.monitor.text import HOUR
 from streams.store.interface import Store, Writes
 from streams.store.pages import Pages
 
@@ -27,8 +28,7 @@ def count(store: Store, writes: Writes, events: pl.DataFrame, head: Head, progra
     length = programme.interval_minutes * HOUR // 60 if timed else programme.interval_rows
     interval = (moment - 1) // length + 1
 
-    order = pl.concat_str("response", "item", "administration", separator=PLACE_SEPARATOR)
-    events = events.select(*SCHEMA).with_columns(id=order.rank("dense"))
+    events = events.select(*SCHEMA).with_columns(id=RESPONSE_PLACE.rank("dense"))
     stored = (pages := Pages(store, EVENTS)).take(events.select("id", *RESPONSE).unique("id"))
     merged, duplicates = pairing.merge(stored, events)
 
@@ -40,7 +40,7 @@ def count(store: Store, writes: Writes, events: pl.DataFrame, head: Head, progra
         responses = versions.responses.select("moment", "until", "time", *tallies.INPUTS)
         del events, stored, merged, versions, pages  # they are much of a worker's memory
         changes, lasting = pairing.signed(responses.filter(tallies.PAIRED)), pairing.lasting(responses)
-        steps = tally(store, writes, lasting, changes.with_columns(interval=interval), programme)
+        steps = _tally(store, writes, lasting, changes.with_columns(interval=interval), programme)
         first, last = ((time - 1) // length + 1 for time in (before, newest))
         verdicts, unjudged = [], head.unjudged
         if last > first:
@@ -55,7 +55,7 @@ def count(store: Store, writes: Writes, events: pl.DataFrame, head: Head, progra
     return replace(head, duplicates=head.duplicates + duplicates, newest=newest, unjudged=unjudged, hours=hours)
 
 
-def tally(
+def _tally(
     store: Store, writes: Writes, responses: pl.DataFrame, changes: pl.DataFrame, programme: Programme
 ) -> pl.DataFrame:
     """Add signed responses to their candidates and scopes. Returns the steps that this takes.

@@ -7,13 +7,13 @@ import polars as pl
 
 from streams.monitor import groups
 from streams.monitor.programme import Programme
-from streams.monitor.text import Check, id_checks, number, problems, timestamp
+from streams.monitor.text import Check, id_checks, number, problems, time_checks, timestamp
 from streams.stats.scale import LARGEST_SCORE, units
 from streams.store.table import Columns
 
 IDS = ("response", "item", "administration", "rater", "candidate")
 FIELDS = (*IDS, "role", "score", "code", "time", "revision", "seconds", "groups")
-ERASED = "\x04"  # begins what stands in for an id that is no longer kept; no real id can
+ERASED = "\x04"  # marks what stands in for an id that is no longer kept; it sorts below all that an id may hold
 DEFAULT = "default"  # the one item, or administration, of events that name none
 
 # An independent read's role is its seat: 1 for h1, 2 for h2 and so on, or HUMAN to be seated by time.
@@ -24,8 +24,6 @@ ROLES = {"machine": MACHINE, "human": HUMAN, "adjudicator": ADJUDICATOR, "expert
 INDEPENDENT = pl.col("role").is_between(1, HUMAN)
 
 CODES = ("blank", "off topic", "not scorable", "void")
-HOUR = 3_600_000_000  # times are microseconds since 1970, UTC
-AHEAD_HOURS = 15  # local time written as UTC is at most 14 hours ahead
 
 RESPONSE = ("administration", "item", "response")
 READ: Columns = {
@@ -74,8 +72,7 @@ def parse(text: pl.DataFrame, now: int, produced: pl.Series | None = None) -> pl
         Check("score", (score == "") & (code == ""), "is missing, and there is no code"),
         Check("score", unknown_code & (code == ""), "is not a finite number or a condition code"),
         Check("code", unknown_code, f"stands beside a score, and is not one of: {', '.join(CODES)}"),
-        Check("time", (time != "") & pl.col("_time").is_null(), "is not a time such as 2026-03-10T08:00:00Z"),
-        Check("time", pl.col("_time") > now + AHEAD_HOURS * HOUR, f"is over {AHEAD_HOURS} hours in the future"),
+        *time_checks(now),
         Check("revision", (revision != "") & ~whole.fill_null(False), "is not a whole number from 0 to 2147483647"),
         Check("seconds", (seconds != "") & (pl.col("_seconds").fill_null(-1) < 0), "is not a reading time"),
         *(check for field in (*IDS, "code") for check in id_checks(field)),

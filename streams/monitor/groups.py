@@ -57,6 +57,12 @@ def unpack(packed: str) -> dict[str, str]:
     return dict(pair.split(IS) for pair in packed.split(AND) if pair)
 
 
+def as_json(packed: pl.Series) -> pl.Series:
+    """Each set of groups as a JSON object. Few are distinct, so each is written once."""
+    written = {each: msgspec.json.encode(unpack(each)).decode() for each in packed.unique()}
+    return packed.replace_strict(written, return_dtype=pl.String)
+
+
 def explode(rows: pl.DataFrame) -> pl.DataFrame:
     """A row for each `dimension` and `group` in the column `groups`, which goes. Order is kept."""
     packed = rows["groups"].unique()

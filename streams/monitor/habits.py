@@ -61,6 +61,15 @@ def _due(reads: pl.DataFrame, order: Indices, lanes: Lanes, programme: Programme
     return at, event_end[at]
 
 
+def forget(store: Store, writes: Writes, theirs: pl.Expr) -> None:
+    """Delete some raters' sums, and take them off everyone's."""
+    stored = HABITS.load(store)
+    HABITS.delete(writes, gone := stored.filter(theirs))
+    HABITS.write(
+        writes, stored.filter(rater=EVERYONE).with_columns(col(name) - gone[name].sum() for name in HABIT_SUMS)
+    )
+
+
 def present(stored: pl.DataFrame) -> pl.DataFrame:
     """The figures of every rater, from the stored sums."""
     everyone = col(HABIT_SUMS).filter(col("rater") == EVERYONE).sum()

@@ -10,9 +10,14 @@ from msgspec.structs import replace
 
 from streams.errors import InputError
 from streams.monitor import admission, counting, forgetting, orders
+from streams.monitor.events import SCHEMA
 from streams.monitor.programme import Programme
 from streams.monitor.state import Head, read_head
 from streams.store.interface import ConflictError, Store, Writes
+
+Progress = Callable[[int, int], None]  # events done, and in all
+
+BATCH = 150_000  # of a replay
 
 
 def _stop(refused: pl.DataFrame) -> None:
@@ -47,6 +52,10 @@ class Ledger:
         """Tie the state to a topic that starts at these offsets, unless another worker has just done so."""
         self._commit(lambda head, _: None if head.topic else replace(head, topic=topic, offsets=first | head.offsets))
 
+    def declare(self) -> None:
+        """Store the settings, so that readers judge as this worker does even before an event comes."""
+        self._commit(lambda head, _: head)
+
     def add(self, events: pl.DataFrame, rejected: int = 0, delivery: Delivery = Delivery()) -> bool:
         """Count usable events, and a number of rejected ones.
 
@@ -69,11 +78,23 @@ class Ledger:
 
         return self._commit(change)
 
+    def replay(self, events: pl.DataFrame, progress: Progress | None = None) -> None:
+        """Count any number of events in time order, so that each moment is judged on what came before it."""
+        order, done = events.select("time").with_row_index().sort("time", maintain_order=True), 0
+        while done < order.height:
+            # A batch ends between two instants if it can, since the reads of one instant have an order of their own.
+            last = order["time"][min(done + BATCH, order.height) - 1]
+            stop = min(order["time"].search_sorted(last, "right"), done + 4 * BATCH)
+            self.add(events[order["index"][done:stop]].cast(pl.Schema(SCHEMA)))
+            done = stop
+            if progress:
+                progress(done, order.height)
+
     def obey(self) -> bool:
         """Take one step of the orders that are due, if there are any."""
         if not any(each.due for each in self.head().orders):
             return False
-        return self._commit(lambda head, writes: forgetting.step(self.store, writes, head, self.programme))
+        return self._commit(lambda head, writes: forgetting.step(self.store, writes, head))
 
     def _count(self, events: pl.DataFrame, head: Head, writes: Writes, delivery: Delivery) -> Head:
         events, head = admission.admit(self.store, writes, events, head, self.programme, delivery.now)

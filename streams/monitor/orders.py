@@ -1,7 +1,7 @@
 """Orders to close an administration or erase a person.
 
-An order travels among the score events, one copy in each partition. So it has a place in the stream,
-and a rebuild meets it at that same place.
+An order travels among the score events, one copy in each partition. What it refuses depends only on itself
+and on whether an event comes after its partition's copy, so a rebuild refuses the same events.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,27 +15,44 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from streams.monitor.decoding import JSON_ERRORS
+from streams.monitor.events import MACHINE
+from streams.monitor.text import CONTROL, LONGEST_ID, Check
 
-# Within an administration, a response is its item and its id.
-RESPONSE_ID = pl.concat_str("item", "response", separator="\0")
+col = pl.col
+Name = Annotated[str, Meta(pattern=f"^[^{CONTROL[1:]}+\\Z", max_length=LONGEST_ID)]
 
-Kind = Literal["administration", "rater", "candidate"]
+# The ids of an event that an erasure can name. Where no event names a candidate, the response's id stands for one.
+IDS = {
+    "rater": pl.when(col("role") != MACHINE).then("rater"),
+    "candidate": col("candidate"),
+    "unnamed": pl.when(col("candidate") == "").then("response"),
+    "response": pl.concat_str("item", "response", separator="\0"),
+}
 
 
 class Order(Struct, frozen=True, forbid_unknown_fields=True, tag_field="raterwatch", tag="order-1"):
-    """Administrations are closed. Raters and candidates are erased, and their `names` are digests."""
+    """Administrations are closed. Raters and candidates are erased, and their `names` are digests of IDS."""
 
-    kind: Kind
-    names: tuple[str, ...]
-    within: str = ""  # the one administration in which to erase candidates
-    partitions: Annotated[int, Meta(ge=1)] = 1  # of the topic when it was sent
+    kind: Literal["administration", "rater", "candidate"]
+    names: tuple[Name, ...]
+    within: Name | None = None  # the candidates' administration
+    partitions: Annotated[int, Meta(ge=1, le=10**6)] = 1  # of the topic when it was sent
+    id: Name = "-"  # tells one sending from another
 
-    def covers(self) -> pl.Expr:
-        """Whether it refuses each event."""
+    def refusals(self) -> list[Check]:
         if self.kind == "administration":
-            return pl.col("administration").is_in(self.names)
-        named = among(self.kind, self.names)
-        return named & (pl.col("administration") == self.within) if self.within else named
+            return [Check("administration", col("administration").is_in(self.names), "is closed")]
+        if self.kind == "rater":
+            return [Check("rater", self.names_one("rater"), "has been erased")]
+        return [
+            Check("candidate", self.names_one("candidate"), "has been erased"),
+            Check("response", self.names_one("unnamed") | self.names_one("response"), "is an erased candidate's"),
+        ]
+
+    def names_one(self, kind: str) -> pl.Expr:
+        """Whether it names each event's id of this kind."""
+        here = pl.lit(True) if self.kind == "rater" else col("administration") == (self.within or "")
+        return among(kind, self.names, pl.when(here).then(IDS[kind]))
 
 
 class Copy(NamedTuple):
@@ -48,33 +65,33 @@ class Pending(Struct, frozen=True):
     """An order that is not yet carried out."""
 
     order: Order
-    copies: dict[int, int] = {}  # the offset of the first in each partition, as they are read
-    swept: str = ""  # the last administration from which the ids are gone
+    copies: dict[int, int] = {}  # the offset of each partition's, as they are read
+    swept: str = ""  # the last administration from which the raters are gone
 
     @property
     def due(self) -> bool:
         """Whether every event that came before it has been counted."""
         return len(self.copies) >= self.order.partitions
 
-    def precedes(self) -> pl.Expr:
-        """Whether it came before each event."""
-        partition = pl.col("partition")
+    def refusals(self) -> list[Check]:
+        partition = col("partition")
         copy = partition.replace_strict(self.copies, default=None, return_dtype=pl.Int64)
-        return (pl.col("offset") > copy).fill_null(False) | (partition >= self.order.partitions)
+        after = (col("offset") > copy).fill_null(False) | (partition >= self.order.partitions)
+        return [check._replace(wrong=check.wrong & after) for check in self.order.refusals()]
 
 
 def digest(kind: str, name: str) -> str:
     return sha256(f"{kind}:{name}".encode()).hexdigest()[:20]
 
 
-def among(kind: str, digests: Iterable[str], ids: pl.Expr | None = None) -> pl.Expr:
-    """Whether each id has one of the digests. Unless given, the ids are the column `kind`."""
+def among(kind: str, digests: Iterable[str], ids: pl.Expr) -> pl.Expr:
+    """Whether each id has one of the digests."""
     wanted = set(digests)
 
     def test(ids: pl.Series) -> pl.Series:
-        return ids.is_in([name for name in ids.drop_nulls().unique() if digest(kind, name) in wanted])
+        return ids.is_in([name for name in ids.drop_nulls().unique() if digest(kind, name) in wanted]).fill_null(False)
 
-    return (pl.col(kind) if ids is None else ids).map_batches(test, pl.Boolean)
+    return ids.map_batches(test, pl.Boolean)
 
 
 def read(record: bytes | None) -> Order | None:
@@ -85,10 +102,9 @@ def read(record: bytes | None) -> Order | None:
 
 
 def note(pending: Sequence[Pending], copies: Iterable[Copy]) -> list[Pending]:
-    """Sending an order again, as after a failure, supplies the copies that are missing."""
-    by_order = {replace(each.order, partitions=1): each for each in pending}
+    by_order = {each.order: each for each in pending}
     for order, partition, offset in copies:
-        known = by_order.get(key := replace(order, partitions=1), Pending(order))
-        if partition < known.order.partitions:
-            by_order[key] = replace(known, copies={partition: offset} | known.copies)
+        known = by_order.get(order, Pending(order))
+        if partition < order.partitions:
+            by_order[order] = replace(known, copies={partition: offset} | known.copies)
     return list(by_order.values())

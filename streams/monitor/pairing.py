@@ -21,6 +21,7 @@ STORED = -(2**62)  # the moment of all that came before this batch
 _VERSION_ROWS = 250_000  # a response with very many events has its last versions merged, to bound the work
 
 col = pl.col
+CANDIDATE = pl.coalesce(col("candidate").replace("", None), "response")  # unless an event names one
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def resolve(events: pl.DataFrame, interval: pl.Expr, programme: Programme) -> Ve
     if programme.engine:
         machines = machines.sort("version", col("rater") == programme.engine, maintain_order=True)
     humans = reads.filter(INDEPENDENT).with_columns(
-        rater=pl.when(col("rater").str.starts_with(ERASED)).then(pl.lit("")).otherwise("rater")
+        rater=pl.when(col("rater").str.contains(ERASED, literal=True)).then(pl.lit("")).otherwise("rater")
     )
     seats = _seat(humans)
     named = members.filter(col("candidate") != "")
@@ -84,7 +85,7 @@ def resolve(events: pl.DataFrame, interval: pl.Expr, programme: Programme) -> Ve
         col("groups", "engine", "machine_code", "h1_rater", "h1_code", "h2_rater").fill_null(""),
         col("seeded").fill_null(False),
         machine=_truncate(col("machine"), programme),
-        candidate=pl.coalesce("candidate", "response"),
+        candidate=CANDIDATE,
     )
     humans = humans.filter(col("rater") != "")
     context = responses.select(

@@ -17,6 +17,7 @@ from streams.store.interface import Store, Writes
 _SLACK = 28  # reads kept beyond the window, so that voiding a few does not reload the rater's series
 
 col = pl.col
+_FREED = col("place").str.contains(ERASED, literal=True)
 
 
 def ordered(reads: pl.DataFrame) -> pl.DataFrame:
@@ -109,6 +110,14 @@ def advance_windows(store: Store, writes: Writes, changed: pl.DataFrame, size: i
     return judged
 
 
+def free_reads(store: Store, writes: Writes, freed: pl.Expr) -> None:
+    """Take the ids off some reads. They stay in their raters' windows."""
+    tails = TAILS.read(store, RATERS.load(store).select("rater")).with_columns(hidden=freed)
+    tails = tails.filter(col("hidden").any().over("rater"))
+    tails = tails.with_columns(col("hidden") | _FREED, start=starts("rater", "time"))
+    TAILS.write(writes, tails.with_columns(series.stand_ins("place")))
+
+
 def _rank(lanes: Lanes, time: Integers, place: pl.Series, at: Indices) -> tuple[Indices, Integers]:
     """The order of the rows by lane, time and place, and each row's dense rank in its lane. `at` indexes `place`."""
     order = np.argsort(time, kind="stable")
@@ -136,7 +145,7 @@ def _tails(store: Store, stored: pl.DataFrame, changed: pl.DataFrame, size: int)
         short = short.filter(col("length") < size + col("lost")).select("rater", "who", "sign")
         if not short.is_empty():
             reloaded = col("who").is_in(short["who"].implode())
-            freed = tails.filter(reloaded & col("place").str.starts_with(ERASED)).drop("cut")  # no series has these
+            freed = tails.filter(reloaded & _FREED).drop("cut")  # no series has these
             whole = pl.concat(
                 [series.load(store, short["rater"].to_list()).join(short, on="rater"), freed], how="diagonal"
             )

@@ -62,7 +62,7 @@ def _against_engine(evidence: Evidence, memories: Memories, programme: Programme
 
 
 def _against_peers(evidence: Evidence, gaps: Gaps, memories: Memories, programme: Programme) -> pl.DataFrame:
-    settings, memory = programme.drift, memories.open("drifts", evidence.raters)
+    settings, memory = programme.drift, memories.open(state.DRIFTS.name, evidence.raters)
     order = by_lane(evidence.raters.code[gaps.rows])
     order = order[~evidence.precedes(memory["turned"][evidence.raters.code])[gaps.rows[order]]]
     rows, gap = gaps.rows[order], gaps.gap[order]

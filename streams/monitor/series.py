@@ -9,7 +9,9 @@ from zlib import crc32
 
 import polars as pl
 
+from streams.monitor.events import ERASED
 from streams.monitor.evidence import Subjects
+from streams.monitor.runs import starts
 from streams.monitor.state import SERIES, open_administrations
 from streams.stats.lanes import by_lane
 from streams.stats.scale import UNIT, units
@@ -22,6 +24,9 @@ _LOGS = 32  # of an administration
 
 col = pl.col
 PLACE_PARTS = col("place").str.split_exact(PLACE_SEPARATOR, len(PLACE) - 1).struct.rename_fields(PLACE)
+# A response's part of a place: made from its columns, and cut from `place`.
+RESPONSE_PLACE = pl.concat_str(PLACE[:-1], separator=PLACE_SEPARATOR)
+PLACE_RESPONSE = col("place").str.replace(f"{PLACE_SEPARATOR}[^{PLACE_SEPARATOR}]*$", "")
 
 
 def log(writes: Writes, changes: pl.DataFrame) -> None:
@@ -63,6 +68,18 @@ def net(rows: pl.DataFrame, *also: str) -> pl.DataFrame:
     summed = rows.filter(suspect).group_by(key).agg(col("row").last(), col("sign").sum())
     sign = (rows["sign"] * ~suspect).scatter(summed["row"], summed["sign"])
     return rows.drop("row").with_columns(sign).filter(sign != 0)
+
+
+def stand_ins(name: str) -> pl.Expr:
+    """Replace the `hidden` values of a column that is sorted from each `start`, with others that sort alike.
+
+    Ids break ties in time, so their order must outlive them. A stand-in is the last value kept, and a number.
+    """
+    kept = pl.when(~col("hidden")).then(name).when("start").then(pl.lit("")).forward_fill()
+    number = (col("start") | starts(name)).cum_sum()
+    number -= pl.when("start").then(number).forward_fill()
+    stand_in = kept + ERASED + number.cast(pl.String).str.zfill(6)
+    return pl.when("hidden").then(stand_in).otherwise(name).alias(name)
 
 
 def _number(rater: str) -> int:

@@ -37,6 +37,8 @@ class Head(msgspec.Struct, frozen=True, kw_only=True):
     newest: int | None = None
     unjudged: list[str] = []  # the administrations that have changed in the present interval
     hours: list[int] = []  # the logs of WINDOW that exist
+    touched: int = 0  # when the last event was counted
+    active: int = 0  # a clock on which no silence of the whole feed lasts over a day
     names: dict[str, int] = {}  # how many of each kind NAMES holds
     orders: list[Pending] = []
     erased: list[str] = []  # the digests of raters
@@ -72,11 +74,11 @@ def _whole(*names: str) -> Columns:
     return dict.fromkeys(names, pl.Int64)
 
 
-# `touched` is when it last changed, by the worker's clock. `erased` joins the digests of candidates and responses.
+# Its last event was counted at `touched`, and at `active` on the head's clock. `erased` joins the names of erasures.
 ADMINISTRATIONS = Table(
     "administrations",
     ("administration",),
-    {**_text("administration", "erased"), **_whole("touched"), "closed": pl.Boolean},
+    {**_text("administration", "erased"), **_whole("touched", "active"), "closed": pl.Boolean},
 )
 NAMES = Table("names", ("kind", "name"), _text("kind", "name"))
 # Fuller pages take less memory, but a batch that is scattered over a large administration moves more of them.
@@ -99,6 +101,7 @@ LINES = Table(
     ("rater", "engine", "item"),
     {**_text("rater", "engine", "item"), **_whole("n", "m", "d"), "mm": pl.Int128, "md": pl.Int128},
 )
+DRIFTS = Table("drifts", ("rater",), {})  # its values are among the `layouts`
 
 
 def layouts(programme: Programme) -> dict[str, np.dtype[np.void]]:
@@ -111,7 +114,7 @@ def layouts(programme: Programme) -> dict[str, np.dtype[np.void]]:
         return np.dtype([*((name, "<f8") for name in numbers), *fields], align=True)
 
     return {
-        "drifts": record(
+        DRIFTS.name: record(
             *RATER_MEMORY,
             *BUNDLE_MEMORY,
             *turns,

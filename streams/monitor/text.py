@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+HOUR = 3_600_000_000  # times are microseconds since 1970, UTC
+_AHEAD_HOURS = 15  # local time written as UTC is at most 14 hours ahead
 LONGEST_ID = 512  # bytes
 CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f]"  # the store's separators are among these
 
@@ -47,6 +49,15 @@ def id_checks(field: str) -> list[Check]:
     return [
         Check(field, pl.col(field).str.len_bytes() > LONGEST_ID, f"is longer than {LONGEST_ID} bytes"),
         Check(field, pl.col(field).str.contains(CONTROL), "contains a control character"),
+    ]
+
+
+def time_checks(now: int) -> list[Check]:
+    """On the text `time`, which has been read as `_time`."""
+    time = pl.col("_time")
+    return [
+        Check("time", (pl.col("time") != "") & time.is_null(), "is not a time such as 2026-03-10T08:00:00Z"),
+        Check("time", time > now + _AHEAD_HOURS * HOUR, f"is over {_AHEAD_HOURS} hours in the future"),
     ]
 
 

@@ -9,9 +9,10 @@ from collections import defaultdict
 import polars as pl
 
 from streams.monitor import tallies
-from streams.monitor.events import HOUR
+from streams.monitor.orders import digest
 from streams.monitor.programme import Programme
 from streams.monitor.state import CANDIDATES, WINDOW, Head
+from streams.monitor.text import HOUR
 from streams.store.interface import Store, Writes
 
 _PART_BYTES = 2**20  # some 25,000 responses
@@ -24,7 +25,9 @@ def log(writes: Writes, responses: pl.DataFrame, hours: list[int], newest: int, 
     edge = _edge(newest, programme)
     paired = col("reads").is_not_null() & (col("machine").is_not_null() | col("h2").is_not_null())
     inside = responses.filter(paired & (col("time") > edge)).with_columns(hour=col("time") // HOUR)
-    WINDOW.append(writes, inside.sort("hour"))
+    # With digests for ids, an erasure has nothing to do here.
+    digests = {name: digest("candidate", name)[:14] for name in inside["candidate"].unique()}
+    WINDOW.append(writes, inside.with_columns(col("candidate").replace(digests)).sort("hour"))
     writes.drops += [WINDOW.shard(hour) for hour in hours if hour < edge // HOUR]
     return sorted({hour for hour in hours if hour >= edge // HOUR}.union(inside["hour"].unique()))
 

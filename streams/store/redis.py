@@ -18,6 +18,12 @@ from streams.store.interface import ConflictError, Writes
 
 TURN_SECONDS = 5  # how long a dead or paused worker can keep the others waiting
 TIMEOUT_SECONDS = 10
+_HINTS = {
+    "No such file": " Check the URL's ssl_ca_certs",
+    "CERTIFICATE_VERIFY_FAILED": " Name its authority in the URL, with ?ssl_ca_certs=FILE",
+    "reset by peer": "; if it needs TLS, the URL begins rediss://",
+    "access one of the keys": "; they begin {}",
+}
 
 
 class _Packer:
@@ -61,12 +67,15 @@ class RedisStore:
                 raise UnavailableError(f"Redis at {self._address}: the connection was lost") from None
             raise ConflictError from None
         except redis.AuthenticationError:
-            raise InputError(f"Redis at {self._address}: refused the login: check RATERWATCH_REDIS_PASSWORD") from None
+            raise InputError(
+                f"Redis at {self._address}: refused the login: check RATERWATCH_REDIS_PASSWORD, and the URL's user@"
+            ) from None
         except redis.RedisError as error:
             if isinstance(error, redis.ReadOnlyError):  # after a failover, only a new connection finds the new primary
                 self._redis.connection_pool.disconnect(inuse_connections=False)
             cause = str(error).rpartition("caused error: ")[2]  # drop the echo of the command and its data
-            raise UnavailableError(f"Redis at {self._address}: {cause}") from None
+            hint = next((hint for sign, hint in _HINTS.items() if sign in cause), "").format(self._prefix)
+            raise UnavailableError(f"Redis at {self._address}: {cause}{hint}") from None
 
     def refuse_eviction(self) -> None:
         """The volatile policies take only keys that expire, and no state does."""
@@ -77,6 +86,17 @@ class RedisStore:
                 f"Redis at {self._address} may evict the tallies, since its maxmemory-policy is {policy}:"
                 " set that to noeviction, and rebuild into a new namespace if INFO shows any evicted_keys"
             )
+
+    def rehearse(self) -> None:
+        """Give every kind of command that a worker does, and leave nothing behind."""
+        fields, log = self._prefix + "rehearsal", self._prefix + "rehearsal-log"
+        with self.turn(), self._redis.pipeline() as pipe:
+            for command in (
+                *(("HSET", fields, 1, 1), ("HMGET", fields, 1), ("HVALS", fields), ("HDEL", fields, 1)),
+                *(("RPUSH", log, 1), ("LRANGE", log, 0, -1), ("UNLINK", log), ("GET", self._head)),
+            ):
+                pipe.execute_command(*command)
+            pipe.execute()
 
     def persistent(self) -> bool:
         with self._reaching():

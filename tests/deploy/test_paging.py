@@ -91,7 +91,7 @@ def test_a_drifting_rater_is_one_page_that_names_them(paged):
     assert (alert["labels"]["alertname"], alert["labels"]["rater"]) == ("RaterDrift", rater)
     assert rater in alert["annotations"]["summary"]
     assert alert["annotations"]["console_url"].endswith(f"/rater?rater={rater}")
-    assert "rescore list" in alert["annotations"]["next_step"]
+    assert "raterwatch rescore" in alert["annotations"]["next_step"]
 
 
 def test_every_dashboard_query_returns_data(stack, paged):

@@ -131,7 +131,15 @@ def test_a_busy_raters_own_reads_do_not_excuse_them(peers, cause):
 def test_a_sound_programme_gets_a_clean_verdict_and_a_tiny_one_does_not():
     for count, level in (40, "fine"), (2, "look"):
         results = raterwatch.replay(pl.DataFrame({"h1": [1, 2, 3, 4] * count, "machine": [1.1, 2, 3, 3.9] * count}))
-        assert [found.level for found in verdict.findings(results)] == [level]
+        assert [found.level for found in verdict.findings(results)] == [level, "look"]
+        assert "No rater was judged" in [found.headline for found in verdict.findings(results)]
+
+
+def test_a_gap_that_goes_without_the_flagged_raters_is_laid_on_them():
+    events = [made for name in "abcd" for made in pairs([2, 3] * 20, [2, 3] * 20, rater=name)]
+    results = raterwatch.replay(events + pairs([1, 2] * 20, [2, 3] * 20, rater="harsh"), scale="1-4")
+    assert set(results.firing.filter(rule="mean_diff")["cause"]) == {"flagged raters"}
+    assert set(results.rescores["rater"]) == {"harsh"}
 
 
 def test_pandas_polars_and_files_give_the_same(wide, results, tmp_path):

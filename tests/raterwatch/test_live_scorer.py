@@ -58,7 +58,7 @@ def test_records_become_scores_and_a_harsh_physician_raises_rater_bias(services,
     (tmp_path / "new.csv").write_text("record,case,beneficial\na,new,2\n")
     run("send", tmp_path / "new.csv")
     (letter,) = until(lambda: services.records(f"{namespace}.rejected"))
-    assert dict(letter.headers)["reason"] == b"case: 'new' has no model"
+    assert dict(letter.headers)["reason"].startswith(b"case: 'new' has no model; these have: asthma-1")
     raterwatch.fit([{"case": "new", "beneficial": i, "rating": i} for i in (1, 2, 3)]).save(tmp_path / "models")
     (tmp_path / "models/asthma-1.json").write_text("{")
     services.publish(f"{namespace}.cases", [letter.value, examination.records().row(0, named=True)])

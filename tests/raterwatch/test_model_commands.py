@@ -1,6 +1,7 @@
 """`simulate --cases`, `model` and `demo`, as a user runs them."""
 
 import json
+import shutil
 import subprocess
 
 import polars as pl
@@ -99,3 +100,36 @@ def test_the_demo_finds_the_harsh_physician():
     results = json.loads(subprocess.run([*COMMAND, *words], capture_output=True, check=True, timeout=60).stdout)
     firing = [alert for alert in results["alerts"] if alert["rule"] == "rater_bias" and not alert["cleared"]]
     assert [(alert["rater"], alert["direction"]) for alert in firing] == [(*CaseSimulation().planted, "harsh")]
+
+
+def test_ratings_in_a_table_of_their_own_give_the_same_model():
+    table = CaseSimulation(cases=2, candidates=0).table()
+    counts = table.drop("^rating_.*$")
+    wide = table.select("record", "^rating_.*$")
+    long = wide.unpivot(index="record", value_name="Mark").drop_nulls().rename({"record": "Session"}).drop("variable")
+    expected = raterwatch.fit(table).weights
+    assert raterwatch.fit(counts, ratings=wide).weights.equals(expected)
+    assert raterwatch.fit(counts, ratings=long, columns={"record": "Session", "rating": "Mark"}).weights.equals(
+        expected
+    )
+    for wrong, cause in (
+        ({"record": "typo", "rating": 5}, "is not in the table"),
+        ({"record": long[0, 0], "rating": 99}, "outside the scale"),
+    ):
+        with pytest.raises(raterwatch.InputError, match=f"ratings, row 1: .* {cause}"):
+            raterwatch.fit(counts, ratings=[wrong], scale="1-9")
+
+
+def test_counts_from_an_older_rubric_are_refused(tmp_path):
+    rubrics = shutil.copytree(EXAMPLES, tmp_path / "rubrics")
+    counts = raterwatch.score([RECORD], strategy="unit", rubrics=rubrics).table
+    raterwatch.fit(counts, "unit", rubrics=rubrics)
+    (path := rubrics / "asthma.toml").write_text(path.read_text().replace('"propranolol"', '"sotalol"'))
+    with pytest.raises(raterwatch.InputError, match="was counted under rubric"):
+        raterwatch.fit(counts, "unit", rubrics=rubrics)
+
+
+def test_with_one_case_no_strategy_is_said_to_need_no_ratings_because_of_other_cases(cli, tmp_path):
+    CaseSimulation(cases=1, candidates=0).table().write_csv(path := tmp_path / "table.csv")
+    out = cli("model", "compare", path, "--strategies", "pooled,small-sample,mean-regression,regression")[1]
+    assert "mean-regression is within" not in out and "Only one case is rated" in out

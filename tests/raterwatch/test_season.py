@@ -1,10 +1,13 @@
 """Closing and erasing from the command line, on real Kafka and Redis."""
 
-import time
+from types import SimpleNamespace
 
+from streams.kafka import scores
+from streams.store.redis import RedisStore
 from tests.support import stored
 from tests.support.events import event, pairs, settled_part
 from tests.support.services import until
+from tests.support.worker import Worker
 
 
 def sitting(name, rater):
@@ -25,11 +28,14 @@ def test_closures_and_erasures_hold_and_survive_a_rebuild(services, namespace):
     before = services.settled(namespace, 120)
     assert run("close", "marhc") == (
         2,
-        "raterwatch: the administration 'marhc' has had no event. These have: april, march\n",
+        "raterwatch: no administration named 'marhc' has had an event. These have: april, march\n",
     )
     assert "add --force" in run("close", "march")[1]
     assert run("close", "march", "--force")[1].startswith("Closed")
-    assert run("erase", "--rater", "Bodhi", "--candidate", "april-person-7x")[1].startswith("Erased")
+    assert run("erase", "--rater", "Bodhi", "--candidate", "april-person-7x")[1].startswith(
+        "Erased 1 rater and 1 candidate"
+    )
+    assert run("erase", "--candidate", "nobody")[0] == 2
 
     late = sitting("march", "Annika")[:1] + sitting("april", "Bodhi")[:2] + sitting("april", "Annika")[14:15]
     services.publish(f"{namespace}.scores", late)
@@ -56,12 +62,12 @@ def test_closures_and_erasures_hold_and_survive_a_rebuild(services, namespace):
         ] == ["Annika", "april-person-8x"]
 
 
-def test_an_administration_closes_by_age_only_once_another_has_gone_on(services, namespace, monkeypatch):
-    monkeypatch.setitem(services.env, "RATERWATCH_CLOSE_AFTER_DAYS", str(1 / 86400))
+def test_an_administration_closes_by_age_while_others_go_on_and_not_through_an_outage(services, namespace, monkeypatch):
+    worker = Worker(RedisStore(services.redis, namespace))
+    with monkeypatch.context() as patch:
+        for day, name in (0, "old"), (1, "paused"), (2, "paused"), (3, "paused"), (30, "new"):
+            patch.setattr(scores, "time", SimpleNamespace(time_ns=lambda day=day: (30_000 + day) * 86_400 * 10**9))
+            worker.read(event(day, "h1", 3, administration=name))
+    monkeypatch.setitem(services.env, "RATERWATCH_CLOSE_AFTER_DAYS", "3")
     services.monitor(namespace)
-    services.publish(f"{namespace}.scores", sitting("march", "Annika"))
-    until(lambda: services.counted(namespace) == 60)
-    time.sleep(2.5)
-    assert services.status(namespace)["closed"] == []
-    services.publish(f"{namespace}.scores", [event("x", "h1", 3, administration="april")])
-    assert until(lambda: services.status(namespace)["closed"]) == ["march"]
+    assert until(lambda: services.status(namespace)["closed"]) == ["old"]

@@ -1,15 +1,26 @@
 """Kafka over TLS with SASL, and Redis over TLS with a password: real servers, with a certificate made here."""
 
 import json
+import re
 import subprocess
+import sys
 from contextlib import closing
 
 import pytest
-from kafka.admin import UserScramCredentialUpsertion
+import redis
+from kafka.admin import (
+    ACL,
+    ACLOperation,
+    ACLPermissionType,
+    ACLResourcePatternType,
+    ResourcePattern,
+    ResourceType,
+    UserScramCredentialUpsertion,
+)
 
 from streams.kafka.cluster import Cluster
 from tests.support.events import pairs
-from tests.support.services import Services, free_port, get, until
+from tests.support.services import ROOT, Services, free_port, get, until
 
 SECRET = "hunter2/@#secret"
 SCRAM = ("SCRAM-SHA-256", "SCRAM-SHA-512")
@@ -28,19 +39,21 @@ def secured(tmp_path_factory):
     jaas, module = "listener.name.sasl_ssl.{}.sasl.jaas.config", "org.apache.kafka.common.security"
     kafka = f"""
         {listeners},SASL_SSL://127.0.0.1:{kafka_port}
+        authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+        super.users=User:ANONYMOUS;User:ann
         ssl.keystore.type=PEM
         ssl.keystore.location={folder}/both.pem
         sasl.enabled.mechanisms=PLAIN,{",".join(SCRAM)}
-        {jaas.format("plain")}={module}.plain.PlainLoginModule required user_ann="{SECRET}";
+        {jaas.format("plain")}={module}.plain.PlainLoginModule required user_ann="{SECRET}" user_cy="{SECRET}";
     """ + "".join(f"{jaas.format(name.lower())}={module}.scram.ScramLoginModule required;\n" for name in SCRAM)
-    redis = f"""
+    server = f"""
         requirepass "{SECRET}"
         tls-port {redis_port}
         tls-cert-file {certificate}
         tls-key-file {key}
         tls-auth-clients no
     """
-    services.configure(kafka, redis)
+    services.configure(kafka, server)
     try:
         services.up("kafka", "redis")
         with closing(Cluster(services.kafka, "any").admin()) as admin:
@@ -107,3 +120,35 @@ def test_a_wrong_setting_is_one_line_that_names_it(run, command, changed, cause)
     status, said = run(command, **changed)
     assert (status, said.count("\n")) == (2, 1)
     assert cause in said
+
+
+def test_check_names_each_missing_permission_and_the_documented_ones_are_enough(secured, run, namespace, monkeypatch):
+    def allow(kind, *operations):
+        pattern = ResourcePattern(ResourceType[kind], namespace, ACLResourcePatternType.PREFIXED)
+        acls = [ACL("User:cy", "*", ACLOperation[name], ACLPermissionType.ALLOW, pattern) for name in operations]
+        with closing(Cluster(secured.kafka, "any").admin()) as admin:
+            assert not admin.create_acls(acls)["failed"]
+
+    def says(*causes):
+        return until(lambda: all(cause in run("check", "--scale", "1-4")[1] for cause in causes), 20)
+
+    (rules,) = re.findall(r"`(~raterwatch.*?)`", (ROOT / "docs/going-live.md").read_text())
+    client = redis.Redis.from_url(secured.redis, password=SECRET)
+    client.execute_command(
+        "ACL", "SETUSER", "cy", "on", f">{SECRET}", *rules.replace("raterwatch", namespace).split(), "-hvals"
+    )
+    login = {"KAFKA_USERNAME": "cy", "KAFKA_MECHANISM": "PLAIN", "NAMESPACE": namespace}
+    for name, value in (login | {"REDIS": secured.env["RATERWATCH_REDIS"].replace("//", "//cy@", 1)}).items():
+        monkeypatch.setitem(secured.env, f"RATERWATCH_{name}", value)
+    says("'hvals'", "hidden from this login", "lacks Read on the group")
+    client.execute_command("ACL", "SETUSER", "cy", "+hvals")
+    Cluster(secured.kafka, namespace).create_topics("scores", "rejected")
+    allow("TOPIC", "READ", "DESCRIBE_CONFIGS")
+    says(f"lacks Write on the topic {namespace}.rejected")
+    allow("TOPIC", "WRITE")
+    allow("GROUP", "READ")
+    says("Kafka lets us", "Redis takes")
+    secured.monitor(namespace)
+    subprocess.run([sys.executable, ROOT / "examples/producer.py"], env=secured.env, check=True)
+    until(lambda: json.loads(run("status", "--json")[1])["counts"]["paired"] == 1)
+    assert run("close", "trial", "--force")[0] == 0

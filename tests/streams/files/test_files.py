@@ -108,6 +108,13 @@ def test_an_unused_half_point_is_not_taken_for_a_missing_value_code(tmp_path):
     assert replay(tmp_path, "h1,machine\n" + rows).to_dict()["scale"] == "1-4:0.5"
 
 
+def test_codes_of_ones_own_in_score_cells_are_suggested_and_then_read(tmp_path, cli):
+    (path := tmp_path / "s.csv").write_text("h1,machine\n1,1\n2,2\nOT,2\not,3\nOT,1\n")
+    assert "add: --code OT --code ot" in cli("replay", path, "--scale", "1-4")[2]
+    counts = json.loads(cli("replay", path, "--scale", "1-4", "--code", "OT", "--json")[1])["counts"]
+    assert (counts["rejected"], counts["human_coded"], counts["paired"]) == (0, 3, 2)
+
+
 def test_unusable_rows_are_named_counted_and_written_out(tmp_path, cli):
     (path := tmp_path / "s.csv").write_text(
         "response,role,score\na,h1,3\nb,h1,9\na,machine,2\n=c,machine,inf\nd,h1,2,5\n"

@@ -5,17 +5,21 @@ from hypothesis import given
 
 import raterwatch
 from streams.errors import InputError
-from streams.monitor import forgetting
+from streams.monitor import erasure
 from streams.monitor.orders import Order, digest
 from tests.support import oracle
-from tests.support.events import chunks, event, pairs, random_events, randoms
+from tests.support.events import at, chunks, event, pairs, random_events, randoms
 from tests.support.worker import Worker
 
 SCOPES = ("overall", "administrations", "items", "groups")
 
 
-def erase(kind, *names, **more):
-    return Order(kind, tuple(digest(kind, name) for name in names), **more)
+def without_rater(name):
+    return Order("rater", (digest("rater", name),))
+
+
+def without_candidates(worker, *names, within="AB"):
+    return [order for order, _ in erasure.find_candidates(worker.ledger.store, names, within)]
 
 
 def named(events):
@@ -72,12 +76,13 @@ def test_each_partition_is_cut_off_at_its_own_copy_of_an_order():
 
 
 @given(randoms)
-def test_an_erased_rater_is_nowhere_and_their_scores_still_count(rng):
+def test_an_erased_rater_is_nowhere_and_their_scores_still_count(monkeypatch, rng):
+    monkeypatch.setattr(erasure, "_STEP", 0)
     events = named(random_events(rng, 120, distinct_times=True))
     early, later = events[:80], events[80:]
-    worker = Worker(rolling_reads=4, thresholds={"reads": 1}).read(*early).read(erase("rater", "rater-bo"))
+    worker = Worker(rolling_reads=4, thresholds={"reads": 1}).read(*early).read(without_rater("rater-bo"))
     assert "rater-bo" not in worker.text()
-    worker.read(*later).read(erase("rater", "rater-cy"))
+    worker.read(*later).read(without_rater("rater-cy"))
     assert "rater-bo" not in worker.text() and "rater-cy" not in worker.text() and "rater-ann" in worker.text()
 
     counted = early + [made for made in later if made.get("rater") != "rater-bo"]
@@ -88,13 +93,77 @@ def test_an_erased_rater_is_nowhere_and_their_scores_still_count(rng):
     oracle.assert_matches([rater for rater in found["raters"] if rater["n"]], others)
 
 
-def test_an_erased_name_that_broke_a_tie_leaves_the_sums_true():
-    tied = [event("x", "machine", 2), event("x", "h1", 1, rater="ann"), event("x", "h1", 4, rater="zoe")]
-    worker = Worker().read(*tied).read(erase("rater", "zoe"))
-    overall = worker.read(event("x", "machine", 3, revision=1)).figures()["overall"]
-    assert [(each["n"], each["human_mean"], each["machine_mean"]) for each in (overall, overall["rolling"])] == [
-        (1, 1, 3)
-    ] * 2
+@given(randoms)
+def test_no_order_changes_a_figure_even_where_ids_break_ties(rng):
+    def figures():
+        found = worker.figures()
+        own = [
+            [rater[key] for key in ("n", "rolling_n", "rolling_bias")]
+            for rater in found["raters"]
+            if rater["rater"] == "rater-ann"
+        ]
+        return [*(found[key] for key in SCOPES), own]
+
+    events = [made | {"time": at(rng.choice([0, 60]))} for made in named(random_events(rng, 400, responses=30))]
+    worker = Worker(rolling_reads=5, thresholds={"reads": 1}).read(*events)
+    before = figures()
+    nudge = [
+        event("new", role, 3, -99_999, rater=rater, administration="C")
+        for role, rater in (("machine", "e"), ("h1", "rater-ann"))
+    ]
+    twin = Worker(rolling_reads=5, thresholds={"reads": 1}).read(*events).read(*nudge)
+    for order in without_rater("rater-cy"), without_rater("rater-bo"), Order("administration", ("A",)):
+        worker.read(order).read(*without_candidates(worker, "candidate-p", within="B"))
+        oracle.assert_matches(figures(), before, tolerance=1e-12)
+    worker.read(*nudge, *(made for made in events if made["administration"] == "B"))  # all repeats, or rejected
+    after, worker = figures(), twin
+    oracle.assert_matches(after, figures(), tolerance=1e-12)
+
+
+@given(randoms)
+def test_batches_change_nothing_in_a_stream_with_orders(rng):
+    def order_free(worker):
+        found = worker.figures()
+        return [found[key] for key in (*SCOPES, "raters", "closed")], found["counts"]["rejected"]
+
+    parts = chunks(named(random_events(rng, 160, distinct_times=True)), 40)
+    live, stream = Worker(), []
+    for part, orders in zip(
+        parts,
+        (
+            lambda: without_candidates(live, "candidate-p", "response-0"),
+            lambda: [without_rater("rater-bo")],
+            lambda: [Order("administration", ("A",))],
+            list,
+        ),
+        strict=True,
+    ):
+        stream += part + (given := live.read(*part) and orders())
+        live.read(*given)
+    rebuilt = Worker()
+    for batch in chunks(stream, rng.randint(20, 200)):
+        rebuilt.read(*batch)
+    assert order_free(rebuilt) == order_free(live)
+
+
+def test_an_erasure_spares_a_response_that_was_corrected_to_someone_else():
+    worker = Worker().read(
+        event("r", "machine", 2, candidate="Xavier"), event("r", "machine", 2, candidate="Yara", revision=1)
+    )
+    worker.read(*without_candidates(worker, "Xavier", within=["default"])).read(event("r", "h1", 3))
+    assert "Xavier" not in worker.text()
+    assert worker.results().responses.select("candidate", "h1").rows() == [("Yara", 3)]
+
+
+def test_an_order_that_is_sent_twice_leaves_nothing_pending():
+    first, second = (Order("administration", ("A",), partitions=2, id=id) for id in "12")
+    assert Worker().read((0, first), (0, second), (1, first)).read((1, second)).ledger.head().orders == []
+
+
+@pytest.mark.parametrize("more", [{"names": ["a\x1fb"]}, {"names": [""]}, {"partitions": 10**40}, {"kind": "x"}])
+def test_a_malformed_order_is_only_a_bad_record(more):
+    worker = Worker().read({"raterwatch": "order-1", "kind": "administration", "names": ["A"]} | more)
+    assert len(worker.reasons) == 1 and worker.figures()["closed"] == []
 
 
 @given(randoms)
@@ -111,9 +180,7 @@ def test_an_erased_candidate_is_nowhere_and_a_repeat_cannot_count_twice(rng):
         worker.read(*batch)
     before = worker.figures()
     assert "Xavier" in worker.text()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(forgetting, "_STEP", 0)
-        assert worker.read(erase("candidate", "Xavier")).figures() == before
+    assert worker.read(*without_candidates(worker, "Xavier")).figures() == before
     assert "Xavier" not in worker.text()
     after = worker.read(*theirs, *events).figures()
     assert len(worker.reasons) == 8 and all("erased" in reason for reason in worker.reasons)
@@ -122,9 +189,11 @@ def test_an_erased_candidate_is_nowhere_and_a_repeat_cannot_count_twice(rng):
 
 def test_a_candidate_known_only_by_their_response_is_erased_from_one_administration():
     events = [made | {"response": "Xavier"} for name in "AB" for made in pairs([3], [2], administration=name)]
-    worker = Worker().read(*events).read(erase("candidate", "Xavier", within="A"))
+    worker = Worker().read(*events)
+    worker.read(*without_candidates(worker, "Xavier", within="A"))
     assert worker.results().responses["administration"].to_list() == ["B"]
-    assert worker.read(*events).figures()["counts"]["paired"] == 2 and len(worker.reasons) == 2
+    worker.read(*events, events[0] | {"item": "another"})
+    assert worker.figures()["counts"]["responses"] == 2 and len(worker.reasons) == 3
 
 
 @pytest.mark.parametrize("field", ["rater", "item", "administration", "groups"])
