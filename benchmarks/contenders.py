@@ -152,7 +152,7 @@ class QuixStreams(Engine):
 
     def start(self, name, source):
         self.topic = f"{source}.{SCORES}"
-        return self.launch(name, source, self._python, "-Wignore", PEERS / "quix.py")
+        return self.launch(name, source, self._python, PEERS / "quix.py", stderr=subprocess.DEVNULL)
 
     def is_repartition(self, topic):
         return topic.startswith("repartition__")

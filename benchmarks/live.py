@@ -23,7 +23,7 @@ from streams.store.redis import RedisStore
 from tests.support.services import get
 
 RATE, TICK_SECONDS, PROBE_TICKS = 5000, 0.02, 10
-SIZES = (1, 500, 42_000)  # of batches
+SIZES = (1, 500, 44_000)  # of batches
 
 
 def milliseconds(action):

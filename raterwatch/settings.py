@@ -27,7 +27,7 @@ class Settings(Programme, frozen=True):
 
     namespace: Namespace = "raterwatch"
     source: Namespace | None = None  # whose topics to read, after a rebuild into a new namespace
-    batch_records: Annotated[int, Meta(ge=1000, le=10**6)] = 42_000
+    batch_records: Annotated[int, Meta(ge=1000, le=10**6)] = 44_000
     close_after_days: Annotated[float, Meta(ge=2, le=10**5)] | None = None
     kafka: str = "127.0.0.1:9092"
     kafka_tls: bool | None = None  # unless set, on with kafka_ca or kafka_username

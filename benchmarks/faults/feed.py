@@ -35,7 +35,7 @@ class Feed(threading.Thread):
         examination.write(self.folder)
         raterwatch.fit(examination.table(), scale="1-9", rubrics=self.folder / "rubrics").save(self.folder / "models")
         self._cases = examination.records().to_dicts()
-        self.sent, self.bad, self.records = [], 0, set()
+        self.sent, self.bad, self.records, self.closed = [], 0, set(), []
 
     def allow(self, share):
         self._allowed = int(share * len(self._events))
@@ -83,6 +83,7 @@ class Feed(threading.Thread):
         assert sorted(json.loads(line)["response"] for line in set(scored)) == sorted(self.records), "case records"
         (path := self.folder / "sent.jsonl").write_bytes(b"\n".join(self.sent + scored))
         expected, live = raterwatch.replay(path, scale="1-4").to_dict(), self.stack.status(self.namespace)
+        expected["closed"] = self.closed
         assert live["counts"] == expected["counts"], f"live {live['counts']}, but replay {expected['counts']}"
         oracle.assert_matches(settled_part(live), settled_part(expected), tolerance=1e-12)
         rejected = len(letters.waiting(Cluster(self.stack.kafka, self.namespace)))

@@ -1,5 +1,6 @@
 """The workers of one seed, and each thing that is done to them. A fault returns only once it has really happened."""
 
+import json
 import os
 import random
 import shutil
@@ -14,9 +15,12 @@ from confluent_kafka import Producer
 
 from benchmarks.faults import worker
 from benchmarks.faults.feed import Feed
+from streams.kafka import orders
 from streams.kafka.cluster import CASES, SCORES, Cluster
 from streams.kafka.topic import Topic
+from streams.monitor.orders import Order
 from streams.monitor.state import read_head
+from tests.support.events import pairs
 from tests.support.services import until
 
 PAUSE_SECONDS = worker.SESSION_SECONDS + 0.5
@@ -77,7 +81,7 @@ class Run:
             self.wait(lambda: _reached(cases.noted(), cases.end()))
         with closing(Topic(self.cluster, SCORES, self.namespace)) as scores:
             end = scores.end()
-        self.wait(lambda: (head := self.head()) and _reached(head.offsets, end), 300)
+        self.wait(lambda: (head := self.head()) and _reached(head.offsets, end) and not head.orders, 300)
 
     def faults(self):
         """By name: those that are dealt again and again, and those that are slow or heavy enough to come once."""
@@ -94,6 +98,7 @@ class Run:
             self.stall_redis,
             self.fill_redis,
             self.restore_redis,
+            self.kill_while_closing,
         )
         often |= {fault.__name__.replace("_", " "): fault for fault in (*more, self.abort_transaction)}
         once = self.wipe_redis, self.add_partitions, self.restart_kafka, self.kill_kafka
@@ -171,6 +176,18 @@ class Run:
             producer.produce(self.cluster.topic(SCORES), event, partition=number % 4)
         assert producer.flush(60) == 0
         producer.abort_transaction(60)
+
+    def kill_while_closing(self):
+        """An administration of its own, since the feed's repeats would be rejected."""
+        self.feed.closed.append(name := f"ended-{len(self.feed.closed):03}")
+        events = [json.dumps(made).encode() for made in pairs([3] * 9, [2] * 9, administration=name, rater="r001")]
+        producer = Producer({"bootstrap.servers": self.stack.kafka, "enable.idempotence": True, "log_level": 0})
+        for event in events:
+            producer.produce(self.cluster.topic(SCORES), event)
+        assert producer.flush(60) == 0
+        self.feed.sent += events
+        orders.send(self.cluster, Order("administration", (name,)))
+        self.kill("monitor", self.rng.choice(["computed", "half sent", "committed"]))
 
     def add_partitions(self):
         topic = self.cluster.topic(SCORES)

@@ -18,7 +18,7 @@ from streams.monitor.state import ADMINISTRATIONS, Head
 STALE_SECONDS = 30
 BACKLOG = 50_000  # records
 RECENT = 24  # administrations that are always judged
-_LASTING = 30  # passes in a row
+_LASTING = 60  # passes in a row
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ class Board:
 
     def timers(self) -> list[Task]:
         return [
-            every(0.1, lambda: asyncio.to_thread(self._judge_aloud), share=lambda: 0.02 if self._behind else 0.25),
+            every(0.05, lambda: asyncio.to_thread(self._judge_aloud), share=lambda: 0.02 if self._behind else 0.5),
             every(1, lambda: asyncio.to_thread(self._roll), share=lambda: 0.01 if self._behind else 0.05),
             every(1, self._measure_lag),
         ]
@@ -110,7 +110,7 @@ class Board:
     @property
     def _behind(self) -> bool:
         """In a backlog the figures are old anyway, and the time is better spent on catching up."""
-        return (self.lag or 0) > BACKLOG
+        return self.lag is None or self.lag > BACKLOG
 
     def _judge_aloud(self) -> None:
         """The feed reports an outage. A lasting failure that it does not share would go unsaid."""

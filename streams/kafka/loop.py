@@ -92,7 +92,7 @@ class BatchLoop:
         await asyncio.sleep(GRACE_SECONDS)
 
     async def _read(self, stop: asyncio.Event) -> None:
-        """Fetch and prepare each batch while the one before it commits."""
+        """In a backlog, fetch and prepare each batch while the one before it commits."""
         reader, finishing = self._reader, asyncio.create_task(asyncio.sleep(0, True))
         self._noting = asyncio.create_task(asyncio.sleep(0))
         await reader.join()
@@ -107,6 +107,8 @@ class BatchLoop:
                     finishing = asyncio.create_task(asyncio.sleep(0, True))
                 elif work:
                     finishing = asyncio.create_task(self._finish(batch, work))
+                    if not reader.behind:  # then a batch fetched now would only grow old while it waited
+                        await asyncio.shield(finishing)
                 if not work and reader.placed():
                     self._working()
                 if not work or not reader.placed():  # when idle too, in case the store has gone back in time

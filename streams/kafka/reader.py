@@ -31,6 +31,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, cluster: Cluster, topic: Topic, group: str, records: int) -> None:
         self._topic = topic
         self._backlog = Backlog(topic.name, records, records * RECORD_BYTES)
+        self.behind = False  # whether the last batch left records waiting
         self._missing: dict[TopicPartition, int] = {}  # offsets that the broker last said it does not have
         self._consumer = AIOKafkaConsumer(
             **cluster.options(),
@@ -96,7 +97,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
     async def fetch(self) -> Batch:
         """What has arrived, or a full batch if there is a backlog."""
         backlog, consumer, patience = self._backlog, self._consumer, time.monotonic() + PATIENCE_SECONDS
-        behind = list(backlog.lanes)
+        behind, prefetched = list(backlog.lanes), True
         try:
             if not backlog.lanes:  # a spare worker must poll too, or the group drops it and its errors go unseen
                 await consumer.getmany(timeout_ms=POLL_MS // 4)
@@ -112,8 +113,12 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
                     backlog.add(each.partition, fetched.get(each, ()), await consumer.position(each))
                 ends = {number: consumer.last_stable_offset(self._partition(number)) for number in backlog.lanes}
                 behind = [number for number, end in ends.items() if end is None or end > backlog.lanes[number].end]
-                if set(behind).isdisjoint(backlog.wanted(behind)) or time.monotonic() > patience:
-                    return backlog.take(behind)
+                if prefetched and any(fetched.values()):  # the client took these before the last commit; ask for newer
+                    prefetched = False
+                elif set(behind).isdisjoint(backlog.wanted(behind)) or time.monotonic() > patience:
+                    batch = backlog.take(behind)
+                    self.behind = bool(behind) or any(lane.values for lane in backlog.lanes.values())
+                    return batch
         except OffsetOutOfRangeError as error:
             self._missing = error.args[0]  # harmless if another worker has gone past them; `place` will know
         except UnicodeDecodeError:

@@ -23,11 +23,12 @@ def decode_each(records: Sequence[Record], decode: Callable[[Record], T], blank:
     decoded: list[T] = []
     problems = pl.repeat(None, len(records), dtype=pl.String, eager=True).alias("problem")
     reasons = {}
-    for record in records:
+    unread = iter(records)
+    while len(decoded) < len(records):
         try:
-            decoded.append(decode(record))
+            decoded.extend(map(decode, unread))  # which keeps what came before an error
         except (*JSON_ERRORS, InputError) as error:
-            reasons[len(decoded)] = _reason(error, record)
+            reasons[len(decoded)] = _reason(error, records[len(decoded)])
             decoded.append(blank)
     return decoded, problems.scatter(list(reasons), list(reasons.values())) if reasons else problems
 
@@ -60,6 +61,8 @@ def as_text(values: list[str | float | None]) -> pl.Series:
     text = pl.Series(values, dtype=pl.String, strict=False)
     if not (dotted := text.str.ends_with(".0")).any():
         return text
+    if str not in set(map(type, values)):
+        return text.str.strip_suffix(".0")
     whole = [i for i in dotted.arg_true().to_list() if isinstance(values[i], float)]
     return text.scatter(whole, text.gather(whole).str.strip_suffix(".0"))
 

@@ -10,15 +10,17 @@ import time
 import urllib.parse
 import urllib.request
 from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 
+import redis
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from streams.monitor.state import read_head
-from streams.store.redis import RedisStore
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "raterwatch"]
+_client = cache(redis.Redis.from_url)
 
 
 def until(check, seconds=60, step=0.2):
@@ -99,7 +101,7 @@ class Services:
         return json.loads(self.run("status", "--json", "--namespace", namespace, check=True).stdout)
 
     def head(self, namespace):
-        return read_head(RedisStore(self.redis, namespace).head())
+        return read_head(_client(self.redis).get(f"{namespace}:head"))
 
     def counted(self, namespace):
         return self.head(namespace).events
