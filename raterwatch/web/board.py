@@ -39,16 +39,18 @@ class Rest:
         )  # closing is a change
         touched = dict(zip(known["administration"], known["touched"], strict=True))
         still = dict(self.touched.items() & touched.items())
-        if len(touched) - len(still) > self.allowed:
-            older = known.sort("touched", "administration")[:-RECENT]
-            taken = snapshot.take(ledger.store, ledger.programme, history=False)
-            firing = Results(ledger.store, ledger.programme, taken, taken.scopes.clear()).firing
-            firing = firing.join(older.filter(~pl.col("closed")), on="administration", how="semi")
-            woken = len(self.touched) - len(still)  # where many are at work together, give up resting them
-            return Rest(dict(older.select("administration", "touched").rows()), firing, max(2 * RECENT, 4 * woken))
-        if len(still) == len(self.touched):
-            return self
-        return Rest(still, self.firing.filter(pl.col("administration").is_in(list(still))), self.allowed)
+        firing = self.firing
+        if woken := len(self.touched) - len(still):
+            firing = firing.filter(pl.col("administration").is_in(list(still)))
+        if len(touched) - len(still) <= self.allowed:
+            return Rest(still, firing, self.allowed) if woken else self
+        older = known.sort("touched", "administration")[:-RECENT]
+        taken = snapshot.take(ledger.store, ledger.programme, history=False, without=still.keys())
+        more = Results(ledger.store, ledger.programme, taken, taken.scopes.clear()).firing
+        more = more.join(older.filter(~pl.col("closed")), on="administration", how="semi")
+        # Where many are at work together, give up resting them.
+        resting = still | dict(older.select("administration", "touched").rows())
+        return Rest(resting, pl.concat([firing, more], how="diagonal"), max(2 * RECENT, 4 * woken))
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Board:
     def timers(self) -> list[Task]:
         return [
             every(0.05, lambda: asyncio.to_thread(self._judge_aloud), share=lambda: 0.02 if self._behind else 0.5),
-            every(1, lambda: asyncio.to_thread(self._roll), share=lambda: 0.01 if self._behind else 0.05),
+            every(1, lambda: asyncio.to_thread(self._roll), share=lambda: 0.01 if self._behind else 0.02),
             every(1, self._measure_lag),
         ]
 
