@@ -80,14 +80,15 @@ def main():
                 stack.stop_workers()
     print(f"{totals['whole']:,} simulated events in {sittings} administrations; {harness.hardware()}")
     print("Every peer's sums agree with ours.")
-    first = statistics.median(drain.rate for drain in next(iter(runs.values())))
+    first = next(iter(runs.values()))
     for contender, drains in runs.items():
         rates = [drain.rate for drain in drains]
+        ratios = sorted(ours.rate / theirs.rate for ours, theirs in zip(first, drains, strict=True))  # within a repeat
         print(
             f"{contender.name:<27}{harness.spread(rates)} events/s,",
             f"{harness.spread([drain.per_cpu for drain in drains])} per CPU second,",
             f"peak {max(drain.megabytes for drain in drains):.0f} MB;",
-            f"the first is {first / statistics.median(rates):.2f} times this",
+            f"the first is {statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f}) times this",
         )
 
 
