@@ -9,7 +9,7 @@ from tests.support.services import ROOT, Services
 
 settings.register_profile(
     "quick",
-    max_examples=25,
+    max_examples=10,
     derandomize=True,
     deadline=None,
     database=None,

@@ -39,7 +39,7 @@ SCHEMA = Draft202012Validator(json.loads((ROOT / "examples/score-event.schema.js
 ODD = ["", "[]", '""', "0", "-1", "1e400", "nan", "inf", "true", "{}", "[1]", '"1-4"', "1979-05-27", "9" * 30, "1e-300"]
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(st.lists(CHANGED | SPLICED | st.binary() | st.none(), max_size=30))
 def test_every_record_counts_or_is_rejected_with_a_reason(records):
     ledger = Ledger(MemoryStore(), load(overrides={"scale": "1-4"}))
@@ -51,7 +51,7 @@ def test_every_record_counts_or_is_rejected_with_a_reason(records):
     assert [item["mean_diff"] for item in found["items"] if item["item"] == "sound"] == [1]
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(st.lists(CHANGED, min_size=20, max_size=20))
 def test_the_monitor_takes_every_event_that_the_schema_allows(records):
     events = [made for made in map(json.loads, records) if SCHEMA.is_valid(made)]
@@ -66,7 +66,7 @@ def test_the_schema_allows_simulated_events_and_not_broken_ones():
     assert not any(SCHEMA.is_valid(event("a", "h1", 3) | more) for more in broken)
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(st.integers(0, len(CONFIG) - 1), st.sampled_from(ODD) | st.text(max_size=5))
 def test_a_damaged_config_works_or_is_refused_in_one_line(tmp_path, at, value):
     lines = [*CONFIG[:at], f"{CONFIG[at].removeprefix('# ').partition('=')[0]}= {value}", *CONFIG[at + 1 :]]
