@@ -45,31 +45,11 @@ def parser() -> ArgumentParser:
         _programme,
         _config,
     )
-    command(
-        commands,
-        "monitor",
-        "Run the live worker, and serve the console and /metrics",
-        "--scale 1-4 --kafka 127.0.0.1:9092",
-        _kafka,
-        _redis,
-        _namespace,
-        _listening,
-        _programme,
-        _config,
-    )
+    worker = _kafka, _redis, _namespace, _listening, _programme, _config
+    monitor = "Run the live worker, and serve the console and /metrics"
+    command(commands, "monitor", monitor, "--scale 1-4 --kafka 127.0.0.1:9092", *worker)
     check = "Try the settings, Redis, Kafka and the latest events, before a monitor goes live"
-    command(
-        commands,
-        "check",
-        check,
-        "--config raterwatch.toml",
-        _kafka,
-        _redis,
-        _namespace,
-        _listening,
-        _programme,
-        _config,
-    )
+    command(commands, "check", check, "--config raterwatch.toml", *worker)
     command(
         commands,
         "send",

@@ -83,6 +83,8 @@ def _reason(error: Exception, record: bytes | str) -> str:
         return cause
     if isinstance(error, RecursionError):
         return "record: is nested too deeply"
+    if isinstance(error, UnicodeDecodeError):
+        return "record: is not UTF-8"
     if field:
         return f"{field.rstrip('`')}: {cause}".replace("`int | float | str | null`", "text or a number")
     if not record.strip():

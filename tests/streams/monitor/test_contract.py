@@ -234,7 +234,7 @@ GOOD = event("a", "h1", 3)
         (GOOD | {"groups": dict.fromkeys(map(str, range(33)), "x")}, "groups: more than 32 dimensions"),
         (json.dumps(GOOD).encode() * 2, "record: is not one JSON object"),
         (json.dumps(GOOD).encode()[:-3], "record: is not one JSON object"),
-        (b'{"response": "\xff", "role": "h1", "score": 3}', "record: is not one JSON object"),
+        (b'{"response": "\xff", "role": "h1", "score": 3}', "UTF-8"),
         (b'{"response": "a", "role": "h1", "score": 3, "groups": {"a": "\xff"}}', "undecodable"),
         (b'{"x":' + b"[" * 100_000 + b"]" * 100_000 + b"}", "record: is nested too deeply"),
         (b"[]", "record: is not one JSON object"),
