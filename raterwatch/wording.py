@@ -40,7 +40,7 @@ _FINDINGS["shewhart_group"] = _FINDINGS["shewhart_administration"]
 
 _STEPS = {
     "rater_drift": (
-        "Pause the rater's queue, recalibrate them, and have the reads that `raterwatch rescore` lists read again."
+        "Pause the rater's queue, recalibrate them, and send what `raterwatch rescore` lists to other raters."
     ),
     "engine_shift": "Find what changed in the engine, the prompt or the guidance. Retrain no single rater.",
     "rater_central": "Recalibrate the rater on benchmarks from both ends of the scale.",
