@@ -72,9 +72,9 @@ def disguise_raters(store: Store, writes: Writes, order: Order, administrations:
     events = pl.concat(parts)
     names = events.filter(named)["rater"].unique().to_list()
     hidden = named | col("rater").str.contains(ERASED, literal=True)
-    disguised = events.sort(*RESPONSE, "rater").with_columns(hidden=hidden, start=starts(*RESPONSE))
+    by_name = events.with_row_index().sort(*RESPONSE, "rater").with_columns(hidden=hidden, start=starts(*RESPONSE))
     (pages := Pages(store, EVENTS)).take(events.select(RESPONSE).unique())
-    pages.put(writes, disguised.with_columns(series.stand_ins("rater")))
+    pages.put(writes, by_name.with_columns(series.stand_ins("rater")).sort("index"))
     logs = series.logs(events["administration"].unique().to_list(), names)
     _drop_rows(store, writes, state.SERIES, logs, col("rater").is_in(names))
     return administration

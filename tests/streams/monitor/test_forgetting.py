@@ -155,6 +155,14 @@ def test_an_erasure_spares_a_response_that_was_corrected_to_someone_else():
     assert worker.results().responses.select("candidate", "h1").rows() == [("Yara", 3)]
 
 
+def test_erasing_a_rater_keeps_which_candidate_counts():
+    wrong = event("r", "h1", 3, rater="zoe", candidate="Xavier")
+    worker = Worker().read(wrong, event("r", "machine", 2, rater="engine", candidate="Yara", revision=1))
+    worker.read(without_rater("zoe"))
+    worker.read(*without_candidates(worker, "Xavier", within=["default"]))
+    assert worker.results().responses["candidate"].to_list() == ["Yara"]
+
+
 def test_an_order_that_is_sent_twice_leaves_nothing_pending():
     first, second = (Order("administration", ("A",), partitions=2, id=id) for id in "12")
     assert Worker().read((0, first), (0, second), (1, first)).read((1, second)).ledger.head().orders == []
