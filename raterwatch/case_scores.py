@@ -55,14 +55,13 @@ def score(
     >>> score([record], strategy="stratified").scores["score"].item()
     3.0
     """
-    found, scorer_for = _prepare(source, models, strategy, rubrics, columns)
+    found, rules, scorer_for = _prepare(source, models, strategy, rubrics, columns)
     results = pl.concat(scorer_for(part).score(part).results for part in _decoded(found))
     usable = results.filter(col("problem").is_null()).select(RESULT)
     rejected = found.rejected(results["problem"])
     if usable.is_empty():
         file, row, problem = rejected.row(0)
         raise InputError(f"no record can be scored. The first of {rejected.height:,} is {file}, row {row}: {problem}")
-    rules = {} if rubrics is None else rubric.load(Path(rubrics))
     return CaseScores(usable, rejected, {case: each.identity for case, each in rules.items()})
 
 
@@ -79,7 +78,7 @@ def explain(
 
     A record's points add up to its score. A record that cannot be scored is an error.
     """
-    found, scorer_for = _prepare(source, models, strategy, rubrics, columns)
+    found, _, scorer_for = _prepare(source, models, strategy, rubrics, columns)
     if record is not None:
         wanted = pl.concat(part.heads["record"] == str(record) for part in _decoded(found))
         if not wanted.any():
@@ -116,7 +115,7 @@ def _prepare(
     strategy: str | None,
     rubrics: str | Path | None,
     columns: Mapping[str, str] | None,
-) -> tuple[sources.Source, Callable[[records.Records], Scorer]]:
+) -> tuple[sources.Source, Mapping[str, rubric.Rubric], Callable[[records.Records], Scorer]]:
     if (models is None) == (strategy is None):
         raise InputError("give either models or a strategy")
     fitted = list((models if isinstance(models, Models) else Models.load(models)).values()) if models else []
@@ -128,9 +127,9 @@ def _prepare(
         raise InputError(f"{found.name}: has no records")
     if template is None:
         scorer = Scorer(fitted, rules)
-        return found, lambda _: scorer
+        return found, rules, lambda _: scorer
     weights = partial(fitting.a_priori, template.strategy)
-    return found, lambda part: Scorer(map(weights, filter(None, part.heads["case"].unique())), rules)
+    return found, rules, lambda part: Scorer(map(weights, filter(None, part.heads["case"].unique())), rules)
 
 
 def _decoded(found: sources.Source) -> Iterator[records.Records]:
