@@ -18,7 +18,7 @@ from tests.support import oracle
 from tests.support.events import event, pairs, random_events
 from tests.support.worker import Worker
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[2] / "samples"
 SCOPES = ("overall", "administrations", "items", "groups")
 
 
