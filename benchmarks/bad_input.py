@@ -8,10 +8,10 @@ from confluent_kafka import Producer
 
 from benchmarks import harness
 from raterwatch.simulation.programme import Simulation
-from streams.kafka import letters
+from streams.kafka import dead_letters
 from streams.kafka.cluster import SCORES, Cluster
 from tests.support import oracle
-from tests.support.events import settled_part
+from tests.support.events import settled
 
 GOOD = b'{"response": "bad", "role": "h1", "score": 3'
 BAD = (
@@ -57,10 +57,10 @@ def main():
         for run in range(args.repeats):
             for name in bad:
                 drains[name].append(drain(stack, name, f"{name}-{run}", len(events) + bad[name]))
-        clean, spoilt = (settled_part(stack.status(f"{name}-0")) for name in bad)
+        clean, spoilt = (settled(stack.status(f"{name}-0")) for name in bad)
         clean["counts"] |= {"events": len(events) + bad["spoilt"], "rejected": bad["spoilt"]}
         oracle.assert_matches(spoilt, clean, tolerance=1e-12)
-        assert len(letters.waiting(Cluster(stack.kafka, "spoilt-0"))) == bad["spoilt"]
+        assert len(dead_letters.waiting(Cluster(stack.kafka, "spoilt-0"))) == bad["spoilt"]
     print(f"{len(events):,} simulated events and {bad['spoilt']:,} bad records; {harness.hardware()}")
     print("Every figure is that of the clean feed, and every bad record is in the rejected topic.")
     for measure, unit in ("rate", "records/s"), ("per_cpu", "per CPU second"):

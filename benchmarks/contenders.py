@@ -1,6 +1,7 @@
 """Raterwatch and its peers, each as a worker that can be started on a backlog, followed, and asked for its sums."""
 
 import json
+import re
 import struct
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from confluent_kafka import Consumer, TopicPartition
 
 from benchmarks import harness
 from streams.kafka.cluster import SCORES
-from tests.support.services import ROOT
+from tests.support.services import ROOT, get
 
 PEERS = ROOT / "benchmarks/peers"
 SUMS = ("n", "x", "y", "xx", "yy", "xy")
@@ -19,11 +20,15 @@ SUMS = ("n", "x", "y", "xx", "yy", "xy")
 
 class Contender:
     seconds = 600  # a slow one is timed on the start of the backlog only
+    backlog = "whole"
     sample = "small"  # the backlog on which its sums are checked before each run
 
     def __init__(self, stack):
         self.stack, self.redis = stack, redis.Redis.from_url(stack.redis)
         self.helpers = [harness.redis_process(stack)]
+
+    def judged(self, total):
+        return True
 
     def launch(self, name, source, *command, **options):
         env = self.stack.env | {"PEER_NAME": name, "PEER_TOPIC": f"{source}.{SCORES}"}
@@ -33,20 +38,27 @@ class Contender:
 
 
 class Raterwatch(Contender):
-    name, settings = "Raterwatch", ""
+    name = "Raterwatch"
 
     def start(self, name, source):
-        (config := self.stack.folder / "settings.toml").write_text(self.settings)
-        return self.stack.start(
-            "monitor", "--namespace", name, "--source", source, "--scale", "1-4", "--config", config
-        )
+        self._worker = self.stack.start("monitor", "--namespace", name, "--source", source, "--scale", "1-4")
+        return self._worker
 
     def done(self, name):
         return self.stack.counted(name)
 
+    def judged(self, total):
+        """Whether `/metrics` has the alerts on all of so many events."""
+        found = re.search(r"\nraterwatch_events_total\S* (\S+)", get(f"{self._worker.url}/metrics") or "")
+        return found and float(found[1]) >= total
 
-class LargeBatches(Raterwatch):
-    name, settings = "Raterwatch, large batches", "batch_records = 200_000"
+
+class OneSitting(Raterwatch):
+    name, backlog = "Raterwatch, one sitting", "sitting"
+
+
+class LateEngine(Raterwatch):
+    name, backlog = "Raterwatch, engine late", "late"
 
 
 class FaustAgent(Contender):

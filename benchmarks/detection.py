@@ -26,11 +26,11 @@ col = pl.col
 
 
 def alerts(panel, **options):
-    """Each rater alert, with the `number` of the rater's read that raised it, from 0."""
+    """Each rater alert, with the `number` of the rater's last read when it was raised, from 0."""
     reads = panel.frame()
     taken = panels.run(*panels.events(reads).iter_slices(200_000), scale=panel.scale, **options)
     raising = reads.select("rater", "number", raised="time")
-    found = taken.alerts.join(raising, on=["rater", "raised"])
+    found = taken.alerts.filter(col("rater") != "").join_asof(raising, on="raised", by="rater", check_sortedness=False)
     return found.with_columns(who=col("rater").str.slice(1).cast(int)), taken.alerts.filter(rule="engine_shift").height
 
 

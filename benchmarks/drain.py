@@ -5,15 +5,19 @@ import math
 import statistics
 from functools import partial
 
+import polars as pl
+
 from benchmarks import contenders, harness
 from raterwatch.simulation.programme import Simulation
 from streams.kafka.cluster import SCORES, Cluster
 from tests.support.services import until
 
 EVENTS_A_CANDIDATE = 12.6
+SITTING = 2_000_000  # responses
 CONTENDERS = {
     "raterwatch": contenders.Raterwatch,
-    "large-batches": contenders.LargeBatches,
+    "one-sitting": contenders.OneSitting,
+    "late-engine": contenders.LateEngine,
     "kafka-streams": contenders.KafkaStreams,
     "kafka-streams-rocksdb": contenders.KafkaStreamsOnRocks,
     "quix": contenders.QuixStreams,
@@ -40,6 +44,14 @@ def check(sums, ours):
             assert math.isclose(theirs[figure], ours[name][figure], abs_tol=1e-6), (name, figure)
 
 
+def scored_late(events):
+    """The engine scores each response six hours after its H1, and the events come in time order."""
+    time = pl.col("time").str.to_datetime(time_zone="UTC")
+    late = time.filter(pl.col("role") == "h1").first().over("response") + pl.duration(hours=6)
+    stamped = pl.when(role="machine").then(late.dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ")).otherwise("time")
+    return events.with_columns(time=stamped).sort("time")
+
+
 def finish(contender, name, source, total):
     contender.start(name, source)
     until(lambda: contender.done(name) >= total, 600)
@@ -53,18 +65,22 @@ def main():
     flags.add_argument("--only", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     args = flags.parse_args()
     sittings = math.ceil(args.events / (args.candidates * EVENTS_A_CANDIDATE))
-    simulations = {
-        "whole": Simulation(candidates=args.candidates, administrations=sittings),
-        "small": Simulation(candidates=500, administrations=2),
+    usual = Simulation(candidates=args.candidates, administrations=sittings)
+    backlogs = {
+        "whole": usual.events(),
+        "small": Simulation(candidates=500, administrations=2).events(),
+        "sitting": Simulation(candidates=SITTING // usual.items, administrations=1).events(),
+        "late": map(scored_late, usual.events()),
     }
     with harness.services("kafka", "redis") as stack:
         totals, ours, own = {}, {}, contenders.Raterwatch(stack)
-        for source, simulation in simulations.items():
+        for source in {"whole", "small", *(CONTENDERS[name].backlog for name in args.only)}:
             Cluster(stack.kafka, source).create_topics(SCORES)
-            totals[source] = harness.fill(stack, f"{source}.{SCORES}", simulation.events())
-            finish(own, source, source, totals[source])
-            ours[source] = tallies(stack.status(source))
-            stack.stop_workers()
+            totals[source] = harness.fill(stack, f"{source}.{SCORES}", backlogs[source])
+            if source in ("whole", "small"):
+                finish(own, source, source, totals[source])
+                ours[source] = tallies(stack.status(source))
+                stack.stop_workers()
         runs = {CONTENDERS[name](stack): [] for name in args.only}
         for run in range(args.repeats):
             for number, (contender, drains) in enumerate(runs.items()):
@@ -74,9 +90,11 @@ def main():
                     check(contender.sums(name), ours[contender.sample])
                     if not isinstance(contender, contenders.KafkaStreams):
                         stack.stop_workers()
-                worker = contender.start(name := f"run-{run}-{number}", "whole")
-                done = partial(contender.done, name)
-                drains.append(harness.time_drain(worker, done, totals["whole"], contender.helpers, contender.seconds))
+                worker = contender.start(name := f"run-{run}-{number}", contender.backlog)
+                done, total = partial(contender.done, name), totals[contender.backlog]
+                drains.append(
+                    harness.time_drain(worker, done, total, contender.helpers, contender.seconds, contender.judged)
+                )
                 stack.stop_workers()
     print(f"{totals['whole']:,} simulated events in {sittings} administrations; {harness.hardware()}")
     print("Every peer's sums agree with ours.")

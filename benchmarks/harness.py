@@ -85,15 +85,18 @@ class Drain:
     megabytes: float
 
 
-def time_drain(worker, done, total, helpers=(), seconds=600):
-    """Time a worker from its first counted events, which leaves out its start, until `total` or `seconds`."""
+def time_drain(worker, done, total, helpers=(), seconds=600, judged=bool):
+    """Time a worker from its first counted events, which leaves out its start, until `total` are `judged`.
+
+    A slow worker is timed for so many `seconds`.
+    """
     processes = [psutil.Process(worker.pid), *helpers]
     deadline = time.monotonic() + 120
     while not (first := done()):
         assert worker.poll() is None and time.monotonic() < deadline, "the worker did not start"
         time.sleep(0.02)
     start, cpu = time.monotonic(), cpu_seconds(processes)
-    while (last := done()) < total and time.monotonic() < start + seconds:
+    while ((last := done()) < total or not judged(total)) and time.monotonic() < start + seconds:
         assert worker.poll() is None, "the worker died"
         time.sleep(0.05)
     elapsed = time.monotonic() - start

@@ -1,4 +1,4 @@
-"""A live monitor on a large state: what its steps cost as the state grows, and how soon an alert shows."""
+"""A live monitor on a large state: its memory, a restart, a takeover, and how soon an alert shows."""
 
 import argparse
 import json
@@ -9,58 +9,71 @@ import time
 
 import numpy as np
 import polars as pl
+import psutil
+import redis
 from confluent_kafka import Producer
 
+import raterwatch
 from benchmarks import harness
 from raterwatch import settings
 from raterwatch.simulation.programme import Simulation
-from raterwatch.web.board import Board
-from raterwatch.web.metrics import MonitorMetrics
 from streams.kafka.batch import Batch
+from streams.kafka.reader import SESSION_MS
 from streams.kafka.scores import CountScores
 from streams.monitor.ledger import Ledger
 from streams.store.redis import RedisStore
-from tests.support.services import get
+from tests.support.services import get, until
 
 RATE, TICK_SECONDS, PROBE_TICKS = 5000, 0.02, 10
-SIZES = (1, 500, 44_000)  # of batches
 
 
-def milliseconds(action):
-    start = time.perf_counter()
-    action()
-    return (time.perf_counter() - start) * 1000
-
-
-def costs(stack, namespace, simulation, repeats=3):
-    """Store all but the simulation's last events. Then time batches of those, with a pass and a scrape after each."""
-    ledger = Ledger(RedisStore(stack.redis, namespace), settings.load(overrides={"scale": "1-4"}))
-    job, waiting, held_back = CountScores(ledger), [], sum(SIZES) * repeats
-
-    def count(size):
-        job.prepare(Batch.of(waiting[:size])).commit(print)
-        del waiting[:size]
-
+def store(stack, namespace, simulation):
+    """Returns the number of responses."""
+    job = CountScores(Ledger(RedisStore(stack.redis, namespace), settings.load(overrides={"scale": "1-4"})))
     for events in simulation.events():
-        waiting += harness.lines(events)
-        while len(waiting) > held_back + 200_000:
-            count(200_000)
-    count(len(waiting) - held_back)
-    metrics = MonitorMetrics(board := Board(ledger, None), namespace)
-    stored = board.judge().counts["responses"]
-    metrics.page()
-    times = {name: [] for name in (*map("batch of {:,}".format, SIZES), "rule pass", "scrape")}
-    for size in sorted(SIZES * repeats):
-        times[f"batch of {size:,}"].append(milliseconds(lambda size=size: count(size)))
-        times["rule pass"].append(milliseconds(board.judge))
-        times["scrape"].append(milliseconds(metrics.page))
-    return stored, {name: statistics.median(each) for name, each in times.items()}
+        for part in events.iter_slices(44_000):
+            job.prepare(Batch.of(harness.lines(part))).commit(print)
+    return simulation.administrations * simulation.candidates * simulation.items
 
 
-def compare(title, small, large):
-    print(f"{title}: {small[0]:,} and {large[0]:,} responses stored")
-    for name, cost in small[1].items():
-        print(f"  {name:<16}{cost:6.0f} ms {large[1][name]:6.0f} ms  {large[1][name] / cost:.2f} times")
+def start(stack, namespace):
+    """A worker, and the seconds until it served figures and read the feed."""
+    began = time.monotonic()
+    worker = stack.start("monitor", "--namespace", namespace, "--scale", "1-4")
+    until(lambda: get(f"{worker.url}/readyz") and get(f"{worker.url}/metrics"), 120, 0.1)
+    return worker, time.monotonic() - began
+
+
+def resident(worker):
+    """Once it has been through every response for the history, and is idle."""
+    process = psutil.Process(worker.pid)
+    until(lambda: process.cpu_percent(3) < 25, 300)
+    return process.memory_info().rss
+
+
+def takeover(stack, namespace, worker):
+    """Kill one of two workers. Returns the other, and the seconds until it had counted on in every partition."""
+    standby, _ = start(stack, namespace)
+    resident(standby)
+    producer, before = Producer({"bootstrap.servers": stack.kafka}), stack.counted(namespace)
+    worker.kill()
+    began = time.monotonic()
+    for partition, event in enumerate(probe("takeover", range(2))):
+        producer.produce(f"{namespace}.scores", event, partition=partition)
+    producer.flush()
+    until(lambda: stack.counted(namespace) == before + 4, 60, 0.02)
+    return standby, time.monotonic() - began
+
+
+def add_one(stored=2000):
+    """The median milliseconds that `Monitor.add` takes for one response."""
+    monitor, times = raterwatch.Monitor(scale="1-4"), []
+    for number in range(stored):
+        events = list(map(json.loads, probe(number % 50, [number])))
+        began = time.perf_counter()
+        monitor.add(events)
+        times.append(time.perf_counter() - began)
+    return statistics.median(times) * 1000
 
 
 def probe(number, reads):
@@ -73,10 +86,10 @@ def probe(number, reads):
     ]
 
 
-def latencies(stack, namespace, seconds):
+def latencies(stack, namespace, worker, seconds, repeat):
     """From the producer's call to the end of the first scrape that has the alert. Scrapes are 0.1 s apart."""
-    worker, producer = stack.monitor(namespace), Producer({"bootstrap.servers": stack.kafka})
-    fresh = pl.col("administration") + "-live"
+    producer = Producer({"bootstrap.servers": stack.kafka})
+    fresh = pl.col("administration") + f"-live-{repeat}"
     sittings = Simulation(seed=1, administrations=RATE * seconds // 13_000 + 1).events()
     events = [line for part in sittings for line in harness.lines(part.drop("time").with_columns(fresh))]
     sent, seen, ticks, each = {}, {}, int(seconds / TICK_SECONDS), int(RATE * TICK_SECONDS)
@@ -86,23 +99,21 @@ def latencies(stack, namespace, seconds):
         for tick in range(ticks):
             records, (number, phase) = events[tick * each : (tick + 1) * each], divmod(tick, PROBE_TICKS)
             if phase == 0:
-                records += probe(number, range(20))
+                records += probe(f"{repeat}-{number}", range(20))
             elif phase == PROBE_TICKS - 1:
-                records, sent[number] = records + probe(number, [20]), time.monotonic()
+                records, sent[number] = records + probe(f"{repeat}-{number}", [20]), time.monotonic()
             for record in records:
                 producer.produce(f"{namespace}.scores", record)
             producer.poll(0)
             time.sleep(max(0, start + (tick + 1) * TICK_SECONDS - time.monotonic()))
         producer.flush(30)
 
-    while not get(f"{worker.url}/metrics"):
-        time.sleep(0.1)
     (sender := threading.Thread(target=send)).start()
     deadline = time.monotonic() + seconds + 30
     while len(seen) < ticks // PROBE_TICKS:
         assert time.monotonic() < deadline, "an alert never showed"
         page, now = get(f"{worker.url}/metrics"), time.monotonic()
-        for number in re.findall(r'\nraterwatch_alert\{[^\n]*rater="probe-(\d+)",rule="rater_bias"', page):
+        for number in re.findall(rf'\nraterwatch_alert\{{[^\n]*rater="probe-{repeat}-(\d+)",rule="rater_bias"', page):
             seen.setdefault(int(number), now)
         time.sleep(0.1)
     sender.join()
@@ -111,27 +122,35 @@ def latencies(stack, namespace, seconds):
 
 def main():
     flags = argparse.ArgumentParser(description=__doc__)
-    flags.add_argument("--administrations", type=int, default=768, help="of 6,600 responses each")
+    flags.add_argument("--administrations", type=int, default=768)
+    flags.add_argument("--candidates", type=int, default=1100, help="in each, with 6 responses")
     flags.add_argument("--seconds", type=int, default=60, help="of live events")
+    flags.add_argument("--repeats", type=int, default=3)
     args = flags.parse_args()
     print(f"Simulated events; {harness.hardware()}")
+    print(f"Monitor.add of one response: {statistics.median(add_one() for _ in range(args.repeats)):.1f} ms")
+    found = {name: [] for name in ("restart, s", "takeover, s", "alert median, s", "alert p99, s", "worker, bytes")}
     with harness.services("kafka", "redis") as stack:
-        many = {"few": args.administrations // 10 + 8, "many": args.administrations}
-        compare(
-            "More administrations", *(costs(stack, name, Simulation(administrations=n)) for name, n in many.items())
-        )
-        times = latencies(stack, "many", args.seconds)
-        median, p99 = np.percentile(times, [50, 99])
-        print(
-            f"{len(times)} alerts at {RATE:,} events a second: median {median:.2f} s, p99 {p99:.2f} s, most"
-            f" {max(times):.2f} s"
-        )
-        stack.stop_workers()
-        one = {"large": 25_000, "huge": 250_000}
-        compare(
-            "One administration",
-            *(costs(stack, name, Simulation(administrations=1, candidates=n)) for name, n in one.items()),
-        )
+        empty = resident(start(stack, "empty")[0])
+        responses = store(stack, "many", Simulation(administrations=args.administrations, candidates=args.candidates))
+        stored = redis.Redis.from_url(stack.redis).info("memory")["used_memory"]
+        print(f"{responses:,} responses take {stored / responses:.0f} bytes each in Redis", flush=True)
+        for _ in range(args.repeats):
+            stack.stop_workers(gently=True)
+            worker, seconds = start(stack, "many")
+            held = (resident(worker) - empty) / responses
+            worker, taken_over = takeover(stack, "many", worker)
+            for name, value in zip(
+                ("restart, s", "takeover, s", "worker, bytes"), (seconds, taken_over, held), strict=True
+            ):
+                found[name].append(value)
+        for repeat in range(args.repeats):
+            median, p99 = np.percentile(latencies(stack, "many", worker, args.seconds, repeat), [50, 99])
+            found["alert median, s"].append(median)
+            found["alert p99, s"].append(p99)
+    print(f"An empty worker takes {empty / 1e6:.0f} MB, and its session is {SESSION_MS / 1000:g} s")
+    for name, values in found.items():
+        print(f"{name:<18}{statistics.median(values):8.2f} ({min(values):.2f} to {max(values):.2f})")
 
 
 if __name__ == "__main__":

@@ -2,42 +2,36 @@
 
 import argparse
 import time
-from collections import Counter
+from contextlib import closing
 
 import psutil
 import redis
 
 from benchmarks import harness
 from raterwatch.simulation.programme import Simulation
-from streams.kafka import orders
+from streams.events.commands import Command
+from streams.kafka import commands
 from streams.kafka.cluster import SCORES, Cluster
-from streams.monitor.orders import Order
+from streams.kafka.topic import Topic
 from tests.support.services import until
 
 NAMESPACE = "season"
-PER_RESPONSE, PER_SITTING = ("events", "candidates", "series"), ("scopes", "firing", "history", "administrations")
 PARTS = 10
 
 
 def with_closures(cluster, simulation, still_open):
-    names = []
+    with closing(Topic(cluster, SCORES, NAMESPACE)) as topic:
+        identity, names = topic.identity, []
     for events in simulation.events():
         yield events
         names.append(events["administration"][0])
         if len(names) > still_open:
-            orders.send(cluster, Order("administration", (names.pop(0),)))
-
-
-def bytes_by_table(client):
-    held = Counter()
-    for key in client.scan_iter(count=10_000):
-        held[key.decode().split(":")[1]] += client.memory_usage(key, samples=0) or 0
-    return held
+            commands.send(cluster, identity, Command(kind="administration", names=(names.pop(0),)))
 
 
 def main():
     flags = argparse.ArgumentParser(description=__doc__)
-    flags.add_argument("--administrations", type=int, default=1445, help="of about 13,900 events each")
+    flags.add_argument("--administrations", type=int, default=200, help="of about 13,900 events each")
     flags.add_argument("--open", type=int, default=20, help="how many stay open")
     args = flags.parse_args()
     simulation = Simulation(administrations=args.administrations)
@@ -56,16 +50,14 @@ def main():
             rate, start = (done - before) / (time.monotonic() - start), time.monotonic()
             used = client.info("memory")["used_memory"]
             print(f"{done:>12,} events: {rate:,.0f} a second, worker {peak / 1e6:.0f} MB, Redis {used / 1e6:.0f} MB")
-        until(lambda: not stack.head(NAMESPACE).orders)
-        status, held = stack.status(NAMESPACE), bytes_by_table(client)
-    assert (len(status["closed"]), status["counts"]["rejected"]) == (args.administrations - args.open, 0)
+        until(lambda: not stack.head(NAMESPACE).pending)
+        status = stack.status(NAMESPACE)
+        journal, archive = (client.memory_usage(f"{{{NAMESPACE}}}:{key}", samples=0) for key in ("journal", "archive"))
+    closed = args.administrations - args.open
+    assert (len(status["closed"]), status["counts"]["rejected"]) == (closed, 0)
     responses = args.open * simulation.candidates * simulation.items
-    own, shared = (sum(held.pop(table) for table in tables) for tables in (PER_RESPONSE, PER_SITTING))
-    print(
-        f"Redis holds {own / responses:.0f} bytes for each of {responses:,} open responses,",
-        f"{shared / args.administrations / 1e3:.0f} kB for each administration's figures and alerts,",
-        f"and {held.total() / 1e6:.1f} MB for raters and the rolling window",
-    )
+    print(f"Redis holds {journal / responses:.0f} bytes for each of {responses:,} open responses,", end=" ")
+    print(f"and {archive / closed / 1e3:.0f} kB for each closed administration")
 
 
 if __name__ == "__main__":

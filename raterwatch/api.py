@@ -1,7 +1,6 @@
 """The monitor without services: over files and frames, or fed batch by batch."""
 
 import os
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,18 +10,18 @@ import polars as pl
 from msgspec.structs import replace
 
 from raterwatch import settings
+from raterwatch.findings.wording import some
 from raterwatch.results import Results
-from raterwatch.wording import some
+from streams.config import Config
 from streams.errors import InputError
+from streams.events.schema import MACHINE
 from streams.files import scores, sheet
 from streams.files.inference import infer_scale
 from streams.files.layout import Layout
 from streams.files.spelling import DateOrder
-from streams.monitor import snapshot
-from streams.monitor.events import MACHINE
-from streams.monitor.ledger import Ledger, Progress
-from streams.monitor.programme import Programme
-from streams.store.interface import Store
+from streams.monitor import exported, snapshot
+from streams.monitor.ledger import Ledger, Progress, clock
+from streams.rules.episodes import FIRING
 from streams.store.memory import MemoryStore
 
 Source = Any  # a path, a Polars or pandas frame, or a list of events as dicts
@@ -73,6 +72,8 @@ class Monitor:
     ) -> None:
         self._layout = _layout(columns, groups, dates, codes)
         self._ledger = Ledger(MemoryStore(), settings.load(config, options))
+        self._ledger.config.scale_of("")  # without a scale, fail now and not at the first event
+        self._recorder = exported.Recorder(self._ledger.store, generation=0)
         self._rejected: list[pl.DataFrame] = []
 
     def add(self, batch: Source) -> pl.DataFrame:
@@ -81,15 +82,19 @@ class Monitor:
         if isinstance(batch, list | tuple) and not batch:
             return pl.DataFrame()
         texts = scores.texts(sheets([batch], layout.knows, label), layout, whole=False)
-        found = scores.on_scale(scores.parse(texts), self._ledger.programme)
-        now = max(time.time_ns() // 1000, self._ledger.head().newest or 0)
+        found = scores.on_scale(scores.parse(texts), self._ledger.config)
+        now = max(clock(), self._ledger.head().newest or 0)
         _feed(self._ledger, found, found.events["time"].fill_null(found.events["position"].cast(pl.Int64) + now))
         self._rejected.append(found.rejected)
         return found.rejected
 
     def results(self) -> Results:
+        """An alert that fires in these stays on record: if later events take its ground away, it is `withdrawn`."""
         rejected = pl.concat(self._rejected or [pl.DataFrame()])
-        return results(self._ledger.store, self._ledger.programme, rejected=rejected)
+        found = results(self._ledger, rejected=rejected)
+        self._recorder.note(found.snapshot.alerts.filter(FIRING), found.snapshot.now)
+        self._recorder.mark_withdrawn(found.snapshot.alerts, exported.read(self._ledger.store), clock())
+        return found
 
 
 def _layout(
@@ -103,42 +108,40 @@ def _layout(
     )
 
 
-def replay_with(
-    sources: Sequence[Source], layout: Layout, programme: Programme, progress: Progress | None = None
-) -> Results:
+def replay_with(sources: Sequence[Source], layout: Layout, config: Config, progress: Progress | None = None) -> Results:
     found = read(sources, layout)
     if found.events.is_empty() and found.rejected.is_empty():
         raise InputError(
             f"{sources[0] if isinstance(sources[0], str | Path) else 'the frame'}: has a header but no rows"
         )
-    inferred = programme.scale is None and not found.events.is_empty()
+    inferred = config.scale is None and not found.events.is_empty()
     if inferred and found.rejected.height > found.events.filter(pl.col("role") != MACHINE)["score"].count():
         file, row, problem = found.rejected.row(0)[:3]
         raise InputError(f"most human scores cannot be used. The first is {file}, row {row}: {problem}")
     if inferred:
-        own = [name for name, item in programme.items.items() if item.scale]
-        programme = replace(programme, scale=infer_scale(found.events.filter(~pl.col("item").is_in(own))))
+        own = [name for name, item in config.items.items() if item.scale]
+        config = replace(config, scale=infer_scale(found.events.filter(~pl.col("item").is_in(own))))
     if not found.events.is_empty():
-        found = scores.on_scale(found, programme)
+        found = scores.on_scale(found, config)
     if found.events.is_empty():
         file, row, problem = found.rejected.row(0)[:3]
         raise InputError(f"no row can be used. The first of {found.rejected.height:,} is {file}, row {row}: {problem}")
-    _check_names(found.events, programme)
-    ledger = Ledger(MemoryStore(), programme, found.timed)
+    _check_names(found.events, config)
+    ledger = Ledger(MemoryStore(), config, found.timed)
     rejected = found.rejected
     _feed(ledger, found, found.times(0), progress)
     del found
-    return results(ledger.store, programme, ledger.timed, rejected=rejected, scale_inferred=inferred)
+    return results(ledger, rejected=rejected, scale_inferred=inferred)
 
 
-def _check_names(events: pl.DataFrame, programme: Programme) -> None:
+def _check_names(events: pl.DataFrame, config: Config) -> None:
     """A misspelt engine or item in the settings would silently change the figures."""
     engines = events.filter(role=MACHINE)["rater"].unique().cast(pl.String).sort().to_list()
-    if programme.engine and programme.engine not in engines and engines[1:]:
-        raise InputError(f"the engine {programme.engine!r} has scored nothing. These have: {some(engines)}")
+    if config.engine and config.engine not in engines and engines[1:]:
+        raise InputError(f"the engine {config.engine!r} has scored nothing. These have: {some(engines)}")
     items = set(events["item"].unique())
-    for name in programme.items.keys() - items:
-        if alike := [item for item in items - programme.items.keys() if item.casefold() == name.casefold()]:
+    for name in config.items.keys() - items:
+        if alike := [item for item in items - config.items.keys() if item.casefold() == name.casefold()]:
             raise InputError(f"the settings are for the item {name!r}, but the scores are of {alike[0]!r}")
 
 
@@ -159,14 +162,14 @@ def sheets(sources: Sequence[Source], known: sheet.Known, label: str = "frame") 
             yield sheet.of_frame(_frame(source, known), name, known)
 
 
-def results(store: Store, programme: Programme, timed: bool = True, **more: Any) -> Results:
-    taken = snapshot.take(store, programme)
-    return Results(store, programme, taken, snapshot.rolling(store, programme, taken.head) if timed else None, **more)
+def results(ledger: Ledger, **more: Any) -> Results:
+    replica, now = ledger.replica(), clock()
+    window = snapshot.rolling(replica, now) if ledger.timed else None
+    return Results(ledger.store, replica, snapshot.take(replica, now), window, **more)
 
 
 def _feed(ledger: Ledger, found: scores.Scores, times: pl.Series, progress: Progress | None = None) -> None:
-    ledger.add(found.events.clear(), rejected=found.rejected.height)
-    ledger.replay(found.events.with_columns(time=times), progress)
+    ledger.replay(found.events.with_columns(time=times), found.rejected.height, progress)
 
 
 def _plain(value: Any) -> Any:

@@ -9,6 +9,7 @@ import polars as pl
 
 from raterwatch.api import Source
 from raterwatch.models import Names, named, read_table, split
+from raterwatch.web.comparison import report
 from scorers import comparison
 from scorers.strategies import POOLED_SAMPLE, SMALL_SAMPLE
 
@@ -45,8 +46,6 @@ class Comparison:
         return {"strategies": self._figures, "notes": self.notes, "settings": plan}
 
     def write_report(self, path: str | Path) -> None:
-        from raterwatch.web.comparison import report
-
         Path(path).write_text(report(self), encoding="utf-8")
 
     def __repr__(self) -> str:

@@ -113,9 +113,9 @@ def read_table(
     rules = list(map(Filter.parse, split(filters)))
     layout = Columns(columns or {}, split(features), [rule.feature for rule in rules])
     (sheet,) = api.sheets([source], layout.knows)
-    programme = config if isinstance(config, settings.Settings) else settings.load(config, options)
+    config = config if isinstance(config, settings.Settings) else settings.load(config, options)
     rated = None if ratings is None else next(iter(api.sheets([ratings], layout.knows, "ratings")))
-    return table.read(sheet, layout, programme, rules, rated)
+    return table.read(sheet, layout, config, rules, rated)
 
 
 def named(strategy: str) -> Strategy:

@@ -1,193 +1,15 @@
-"""The monitor's findings as users get them."""
+"""The monitor's results as users get them."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
-import polars as pl
-
-from raterwatch import causes, shadow, shape
-from raterwatch.figures import COMPARISON, GROUP_ITEM, KINDS, NAMES, POOLED_ITEM, Figures, beside, flat
-from streams.errors import InputError
+from raterwatch import shape
+from raterwatch.findings.analysis import TABLES, Analysis
+from raterwatch.web import report
 from streams.files import export
-from streams.monitor import figures, habits, peers, rescore, review, series
-from streams.monitor.programme import Programme
-from streams.monitor.snapshot import Snapshot
-from streams.monitor.state import SUBJECT
-from streams.store.interface import Store
-
-col = pl.col
-
-TABLES = (
-    "alerts", "raters", "rater_items", "flagged_raters", "administrations", "items", "pooled_items", "groups",
-    "group_items", "disagreements", "outliers_by_item", "outliers_by_rater", "unadjudicated", "confusion", "codes",
-    "boxes", "responses", "rescores", "rejected",
-)  # fmt: skip
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Results:
-    """Each table is a Polars frame, in which an undefined figure is null.
-
-    The tables from `responses` down are read from the store when first used, so under a live monitor
-    they can be newer than the rest. They leave out closed administrations.
-    """
-
-    store: Store
-    programme: Programme
-    snapshot: Snapshot
-    window: pl.DataFrame | None  # the rolling figures; None for a file without times
-    rejected: pl.DataFrame = field(default_factory=pl.DataFrame)  # a file's unusable rows, each with its cause
-    scale_inferred: bool = False
-
-    @property
-    def timed(self) -> bool:
-        return self.window is not None
-
-    @property
-    def counts(self) -> dict[str, int]:
-        return self.snapshot.counts
-
-    @cached_property
-    def overall(self) -> Figures:
-        row = next(self.scopes.filter(figures.OVERALL).iter_rows(named=True), None)
-        if row is None:
-            return Figures()
-        humans = Figures(**{name: row[f"h1_h2_{name}"] for name in ("n", *COMPARISON)}) if row["h1_h2_n"] else None
-        return Figures(**{name: row[name] for name in ("n", *COMPARISON, "prmse")}, h1_h2=humans)
-
-    @cached_property
-    def administrations(self) -> pl.DataFrame:
-        return self._table(*KINDS["administrations"], charted=True)
-
-    @cached_property
-    def items(self) -> pl.DataFrame:
-        """Each item of each administration."""
-        return self._table(*KINDS["items"])
-
-    @cached_property
-    def pooled_items(self) -> pl.DataFrame:
-        """Each item over all administrations."""
-        return self._table(POOLED_ITEM, ("item",))
-
-    @cached_property
-    def groups(self) -> pl.DataFrame:
-        return self._table(*KINDS["groups"], charted=True)
-
-    @cached_property
-    def group_items(self) -> pl.DataFrame:
-        """Each group on each item. These have no candidate-level figures."""
-        return self._table(GROUP_ITEM, ("dimension", "group", "item")).drop("^.*candidate.*$", "^mean_diff_.*$")
-
-    @cached_property
-    def raters(self) -> pl.DataFrame:
-        return self.snapshot.raters.select(
-            "rater",
-            "n",
-            "bias",
-            "rolling_n",
-            "rolling_bias",
-            "reads",
-            "coded",
-            "peer_gap",
-            *habits.FIGURES,
-            *figures.ACCURACY,
-        )
-
-    @cached_property
-    def rater_items(self) -> pl.DataFrame:
-        return self.snapshot.rater_items.filter(col("n") > 0).select("rater", "item", "n", "bias")
-
-    @cached_property
-    def flagged_raters(self) -> pl.DataFrame:
-        """For each item, how many raters have enough reads, and how many of them are harsh and lenient."""
-        judged = self.rater_items.filter(col("n") > self.programme.threshold("reads"))
-        flags = self.firing.filter(rule="rater_item_bias").select("rater", "item", "direction")
-        sides = {side: (col("direction") == side).sum() for side in ("harsh", "lenient")}
-        return (
-            judged.join(flags, on=["rater", "item"], how="left")
-            .group_by("item")
-            .agg(raters=pl.len(), **sides)
-            .sort("item")
-        )
-
-    @cached_property
-    def alerts(self) -> pl.DataFrame:
-        """One row for each episode. Its moments are times, or row numbers for a file without times."""
-        alerts = causes.explain(self.snapshot, self.programme).with_columns(
-            col(*SUBJECT, "direction").replace("", None)
-        )
-        return self._dated(alerts, "raised", "cleared", "onset")
-
-    @cached_property
-    def firing(self) -> pl.DataFrame:
-        return self.alerts.filter(col("cleared").is_null()).drop("cleared")
-
-    @cached_property
-    def responses(self) -> pl.DataFrame:
-        """Every response's scores, with its `contributory` score and, where H2 can tell, its `outlier`."""
-        return review.responses(self.store, self.programme, self.administrations["administration"].to_list())
-
-    @property
-    def disagreements(self) -> pl.DataFrame:
-        """Double-scored responses on which H1 and the engine differ. The `outlier` is the one further from H2."""
-        return self.review.disagreements
-
-    @property
-    def outliers_by_item(self) -> pl.DataFrame:
-        return self._outliers(col("item"))
-
-    @property
-    def outliers_by_rater(self) -> pl.DataFrame:
-        return self._outliers(col("h1_rater").alias("rater"))
-
-    @property
-    def unadjudicated(self) -> pl.DataFrame:
-        """Responses whose two humans are too far apart, and that no adjudicator has scored."""
-        return self.review.unadjudicated
-
-    @property
-    def confusion(self) -> pl.DataFrame:
-        return self.review.confusion
-
-    @property
-    def codes(self) -> pl.DataFrame:
-        responses = self.administrations.filter(~col("administration").is_in(self.snapshot.closed))["responses"].sum()
-        return self.review.codes.with_columns(rate=col("n") / responses)
-
-    @property
-    def boxes(self) -> pl.DataFrame:
-        return self.review.boxes
-
-    @cached_property
-    def review(self) -> review.Review:
-        return review.take(self.store, self.programme, self.administrations["administration"].to_list())
-
-    @cached_property
-    def scopes(self) -> pl.DataFrame:
-        return flat(self.snapshot.scopes, self.programme.human_weight)
-
-    @cached_property
-    def rolling_scopes(self) -> pl.DataFrame | None:
-        return None if self.window is None else flat(self.window, self.programme.human_weight)
-
-    def reads(self, rater: str) -> pl.DataFrame:
-        """A rater's paired reads in time order. The `residual` is the gap from what peers give."""
-        return self._dated(peers.with_residuals(self.snapshot.lines, series.of(self.store, self._known(rater))), "time")
-
-    def rescore(self, rater: str) -> pl.DataFrame:
-        """Those of the rater's `reads` that their alerts put in doubt, largest gap first."""
-        return self._dated(rescore.rescore(self.store, self.snapshot, self.programme, self._known(rater)), "time")
-
-    @cached_property
-    def rescores(self) -> pl.DataFrame:
-        """The `rescore` lists of every rater who has drifted, or is the likely cause of a warning."""
-        blamed = self.alerts.filter((col("rule") == "rater_drift") | (col("cause") == "rater"))["rater"].drop_nulls()
-        return pl.concat([self.rescore(rater) for rater in sorted(set(blamed))] or [pl.DataFrame()])
-
-    def shadow(self, engine: str) -> shadow.Comparison:
-        """What would change if this engine became the one that counts."""
-        return shadow.compare(self.store, self.programme, engine, self.timed)
+class Results(Analysis):
+    """The tables, and the ways to write them out."""
 
     def to_dict(self) -> shape.Json:
         """What `--json` prints."""
@@ -195,8 +17,6 @@ class Results:
 
     def write_report(self, path: str | Path) -> None:
         """One HTML file that works offline."""
-        from raterwatch.web import report  # which is built on this class
-
         Path(path).write_text(report.render(self), encoding="utf-8")
 
     def write_tables(self, folder: str | Path) -> None:
@@ -206,37 +26,5 @@ class Results:
             if (table := getattr(self, name)).width:
                 export.write(Path(folder, f"{name}.csv"), [table])
 
-    def __repr__(self) -> str:
-        counts = self.counts
-        return (
-            f"<Results: {counts['paired']:,} paired responses, {counts['rejected']:,} rejected,"
-            f" {self.firing.height:,} alerts firing>"
-        )
-
     def _repr_html_(self) -> str:
-        from raterwatch.web import report
-
         return report.for_notebook(self)
-
-    def _table(self, where: pl.Expr, keys: tuple[str, ...], charted: bool = False) -> pl.DataFrame:
-        """The JSON's nested figures, flat: `h1_h2_qwk`, `rolling_smd`, `shewhart_upper`."""
-        table = self.scopes.filter(where)
-        if self.rolling_scopes is not None:
-            table = beside(table, "rolling_", self.rolling_scopes.select(*NAMES, "n", *COMPARISON))
-        if charted:
-            table = beside(table, "shewhart_", self.snapshot.points.select(*NAMES, "point", "center", "lower", "upper"))
-        return table.select(*keys, pl.exclude(NAMES))
-
-    def _known(self, rater: str) -> str:
-        if rater not in self.raters["rater"]:
-            alike = [name for name in self.raters["rater"] if rater.casefold() in name.casefold()][:1]
-            raise InputError(f"no read is by the rater {rater!r}" + (f"; did you mean {alike[0]!r}?" if alike else ""))
-        return rater
-
-    def _dated(self, rows: pl.DataFrame, *moments: str) -> pl.DataFrame:
-        return rows.cast(dict.fromkeys(moments, pl.Datetime("us", "UTC"))) if self.timed else rows
-
-    def _outliers(self, by: pl.Expr) -> pl.DataFrame:
-        counts = {name: (col("outlier") == name).sum() for name in ("h1", "engine", "neither")}
-        summed = self.disagreements.filter(by.is_not_null()).group_by(by).agg(disagreements=pl.len(), **counts)
-        return summed.sort(pl.first())

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from streams.config import Config
 from streams.errors import InputError
-from streams.monitor.programme import Programme
-from streams.stats.scale import Scale
+from streams.scale import Scale
 
 if TYPE_CHECKING:
     from streams.kafka.cluster import Cluster
@@ -22,7 +22,7 @@ SECRETS = ("token", "redis", "redis_password", "kafka_password")
 _DEPLOYMENT = ("local", "console_url", "runbook_url")  # variables that deploy/ reads
 
 
-class Settings(Programme, frozen=True):
+class Settings(Config, frozen=True):
     """A programme, and where its services are."""
 
     namespace: Namespace = "raterwatch"
@@ -60,7 +60,7 @@ def load(
     config: str | Path | None = None,
     overrides: Mapping[str, Any] | None = None,
     environ: Mapping[str, str] | None = None,
-    base: Programme | None = None,
+    base: Config | None = None,
 ) -> Settings:
     """A variable names a key of a table with two underscores: RATERWATCH_THRESHOLDS__BIAS."""
     environ = environ or {}

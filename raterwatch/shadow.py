@@ -6,15 +6,16 @@ import polars as pl
 from msgspec.structs import replace
 
 from streams.errors import InputError
-from streams.monitor import figures, snapshot
-from streams.monitor.events import MACHINE, RESPONSE
-from streams.monitor.ledger import Ledger
-from streams.monitor.programme import Programme
+from streams.events.schema import MACHINE
+from streams.figures.scopes import ENGINE, GROUP, ITEM
+from streams.monitor import snapshot
+from streams.monitor.ledger import clock
+from streams.monitor.replica import Replica
 from streams.monitor.snapshot import Snapshot
-from streams.monitor.state import SUBJECT, open_administrations, stored_events
-from streams.monitor.tallies import ENGINE
+from streams.rules.episodes import SUBJECT
+from streams.store import journal
+from streams.store.archive import Archive
 from streams.store.interface import Store
-from streams.store.memory import MemoryStore
 
 _FIGURES = ("n", "mean_diff", "smd", "qwk", "r")
 
@@ -37,39 +38,31 @@ class Comparison:
         return self.flags.filter(col("rater") != "").drop("administration", "dimension", "group")
 
 
-def compare(store: Store, programme: Programme, engine: str, timed: bool = True) -> Comparison:
-    """Replay the stored events twice in memory: with the current engine counting, and with `engine`.
-
-    The current engine is the configured one, or else the other engine that has scored most.
-    """
-    events = pl.concat(stored_events(store, open_administrations(store)))
-    scored = events.filter(role=MACHINE).unique([*RESPONSE, "rater"]).group_by("rater").len()
-    counts = dict(scored.sort("len", "rater", descending=True).rows())
-    if engine not in counts:
-        known = ", ".join(map(repr, counts)) or "none"
+def compare(store: Store, replica: Replica, engine: str) -> Comparison:
+    """Count the open administrations twice more: with the current engine counting, and with `engine`."""
+    with replica.lock:
+        engines, reads = list(replica.counter.engines_since()), replica.counter.filed.reads.used
+        number = replica.counter.names.engines.all().index_of(engine)
+        scored = int(((reads["role"] == MACHINE) & (reads["rater"] == number))[1:].sum())
+    if engine not in engines:
+        known = ", ".join(map(repr, engines)) or "none"
         raise InputError(f"the engine {engine!r} has scored nothing. The engines that have: {known}")
-    others = [name for name in counts if name != engine]
-    if not others:
+    if (current := next((name for name in engines if name != engine), None)) is None:
         raise InputError(f"{engine!r} is the only engine: there is nothing to compare it with")
-    current = next((name for name in others if name == programme.engine), others[0])
 
-    now, then = (_replay(events, replace(programme, engine=name), timed) for name in (current, engine))
+    now, then = (_recount(store, replica, name) for name in (current, engine))
     subjects = [_firing(now), _firing(then)]
     flags = _beside(subjects[0], subjects[1], SUBJECT).filter(col("direction").ne_missing(col("shadow_direction")))
-    items = _scopes(now, then, flags, figures.ITEM, ("administration", "item"))
-    groups = _scopes(now, then, flags, figures.GROUP, ("dimension", "group"))
-    return Comparison(current, engine, counts[engine], items, groups, flags)
+    items = _scopes(now, then, flags, ITEM, ("administration", "item"))
+    groups = _scopes(now, then, flags, GROUP, ("dimension", "group"))
+    return Comparison(current, engine, scored, items, groups, flags)
 
 
-def _replay(events: pl.DataFrame, programme: Programme, timed: bool) -> Snapshot:
-    """The engine that counts scores as early as any did, since the sequential tests take a read's first pairing."""
-    machine = col("role") == MACHINE
-    earliest = pl.when(machine).then("time").min().over(RESPONSE)
-    first = machine & (col("rater") == programme.engine) & (col("time") == col("time").min().over(*RESPONSE, "rater"))
-    events = events.with_columns(time=pl.when(first).then(earliest).otherwise("time"))
-    ledger = Ledger(MemoryStore(), programme, timed)
-    ledger.replay(events)
-    return snapshot.take(ledger.store, programme, history=False)
+def _recount(store: Store, like: Replica, engine: str) -> Snapshot:
+    replica = Replica(replace(like.config, engine=engine), like.timed, Archive())
+    for entry in journal.read(store):
+        replica.count(entry.block())
+    return snapshot.present(replica, clock())
 
 
 def _firing(taken: Snapshot) -> pl.DataFrame:

@@ -1,27 +1,19 @@
 """The JSON of `replay --json` and `status --json`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
-from raterwatch.figures import COMPARISON, DERIVED, FEW, KINDS, NAMES
-from streams.monitor.figures import COVERAGE
-from streams.monitor.text import rfc3339
-
-if TYPE_CHECKING:
-    from raterwatch.results import Results
+from raterwatch.figures import KINDS
+from raterwatch.findings.analysis import Analysis
+from streams.events.text import rfc3339
+from streams.figures.catalogue import COMPARISON, DERIVED, FEW, FIGURES, OF_ENGINE
+from streams.figures.scopes import COVERAGE, NAMES
 
 Json = dict[str, Any]
 
-_RATER_REASONS = {
-    "bias": "no read has an engine score",
-    "peer": "no peer has read the same items",
-    "seconds": "no read has a reading time",
-    "seeded": "no seeded response was read",
-}
 
-
-def of(results: "Results") -> Json:
+def of(results: Analysis) -> Json:
     rolling = {} if results.rolling_scopes is None else _by_name(results.rolling_scopes)
     limits = _by_name(results.snapshot.points)
 
@@ -41,21 +33,27 @@ def of(results: "Results") -> Json:
         kind: [entry(row, keys) for row in results.scopes.filter(where).iter_rows(named=True)]
         for kind, (where, keys) in KINDS.items()
     }
-    alerts = results.alerts.with_columns(rfc3339(pl.selectors.datetime().dt.epoch("us")))
     return {
-        "scale": results.programme.scale and str(results.programme.scale),
+        "scale": results.config.scale and str(results.config.scale),
         "scale_inferred": results.scale_inferred,
+        "engine": results.engine,
+        "other_engines": results.other_engines,
         "counts": results.counts,
         "closed": results.snapshot.closed,
         **scopes,
         "overall": scopes["overall"][0] if scopes["overall"] else entry({}, ()),
-        "raters": [row | {"undefined": _rater_reasons(row)} for row in results.raters.iter_rows(named=True)],
+        "raters": [row | {"undefined": _reasons(row)} for row in results.raters.iter_rows(named=True)],
         "rater_items": results.rater_items.to_dicts(),
-        "alerts": [
-            {key: value for key, value in row.items() if value is not None or key in ("direction", "cleared")}
-            for row in alerts.iter_rows(named=True)
-        ],
+        "alerts": _episodes(results.alerts),
+        "withdrawn": _episodes(results.withdrawn),
     }
+
+
+def _episodes(alerts: pl.DataFrame) -> list[Json]:
+    return [
+        {key: value for key, value in row.items() if value is not None or key in ("direction", "cleared")}
+        for row in alerts.with_columns(rfc3339(pl.selectors.datetime().dt.epoch("us"))).iter_rows(named=True)
+    ]
 
 
 def _by_name(scopes: pl.DataFrame) -> dict[tuple[str, ...], Json]:
@@ -64,8 +62,9 @@ def _by_name(scopes: pl.DataFrame) -> dict[tuple[str, ...], Json]:
 
 
 def _figures(row: Json) -> Json:
-    shown: Json = _comparison(row, "") | {name: row.get(name) for name in DERIVED}
-    shown["undefined"] |= {name: reason for name, reason in DERIVED.items() if shown[name] is None}
+    more = {figure.name: row.get(figure.name) for figure in (*OF_ENGINE, *DERIVED)}
+    shown: Json = _comparison(row, "") | more
+    shown["undefined"] |= _reasons(more)
     shown["h1_h2"] = _comparison(row, "h1_h2_") if row.get("h1_h2_n") else None
     if shown["h1_h2"] is None:
         shown["undefined"]["h1_h2"] = "no response has both an H1 and an H2"
@@ -73,16 +72,10 @@ def _figures(row: Json) -> Json:
 
 
 def _comparison(row: Json, prefix: str) -> Json:
-    n, values = row.get(prefix + "n", 0), {name: row.get(prefix + name) for name in COMPARISON}
+    n, values = row.get(prefix + "n", 0), {figure.name: row.get(prefix + figure.name) for figure in COMPARISON}
     few = {0: "no response has both an H1 and an engine score", 1: FEW}.get(n)
-    return {"n": n, **values, "undefined": {name: few or COMPARISON[name] for name in values if values[name] is None}}
+    return {"n": n, **values, "undefined": {name: few or why for name, why in _reasons(values).items()}}
 
 
-def _rater_reasons(row: Json) -> dict[str, str]:
-    def reason(name: str) -> str:
-        return next(
-            (why for word, why in sorted(_RATER_REASONS.items(), reverse=True) if word in name),
-            "it needs reads that vary, of the rater and of peers",
-        )
-
-    return {name: reason(name) for name, value in row.items() if value is None}
+def _reasons(row: Json) -> dict[str, str]:
+    return {name: FIGURES[name].undefined for name, value in row.items() if value is None}

@@ -12,10 +12,10 @@ from scorers import documents
 from scorers.categories import COUNTED, NEUTRAL, UNKNOWN, WEIGHTED
 from scorers.records import IDS, LARGEST_VALUE, MOST_FEATURES
 from streams.errors import InputError
+from streams.events.schema import DEFAULT
+from streams.events.text import number
 from streams.files import spelling
 from streams.files.sheet import Sheet, plain
-from streams.monitor.events import DEFAULT
-from streams.monitor.text import number
 
 FIELDS = (*IDS, "rating", "criterion", "action", "minute", "time", "rubric", *COUNTED)
 RATING = re.compile(r"rating(_?\d+)?")

@@ -9,10 +9,10 @@ import polars as pl
 
 from scorers import records
 from scorers.scoring import RESULT, Scorer
+from streams.events import groups
+from streams.events.text import rfc3339
 from streams.kafka.batch import Batch, Work
 from streams.kafka.cluster import CASE_SCORES, SCORES, Message
-from streams.monitor import groups
-from streams.monitor.text import rfc3339
 
 col = pl.col
 
@@ -29,11 +29,10 @@ class ScoreCases:
         return None
 
     def prepare(self, batch: Batch) -> Work:
-        decoded = records.decode([value or b"" for value in batch.values], time.time_ns() // 1000)
+        decoded = records.decode([value or b"" for value in batch.values], time.time_ns() // 1000, batch.timestamps)
         results = self._scorer().score(decoded).results
         letters = batch.dead_letters(results["problem"])
-        produced = pl.Series(batch.timestamps, dtype=pl.Int64) * 1000
-        scored = results.with_columns(time=rfc3339(col("time").fill_null(produced))).filter(col("problem").is_null())
+        scored = results.with_columns(time=rfc3339(col("time"))).filter(col("problem").is_null())
         return Work([*letters, *_messages(scored)], lambda _: self._count(scored, len(letters)))
 
     def _count(self, scored: pl.DataFrame, rejected: int) -> bool:

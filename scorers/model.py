@@ -15,8 +15,8 @@ from scorers import documents
 from scorers.categories import NEUTRAL, UNKNOWN, WORTH, Floats, Mask
 from scorers.records import MOST_FEATURES, Name
 from streams.errors import InputError
-from streams.monitor.events import CODES
-from streams.stats.scale import Scale
+from streams.events.schema import CODES
+from streams.scale import Scale
 
 FORMAT = 1
 

@@ -13,10 +13,10 @@ from msgspec import Meta, Struct
 
 from scorers.categories import COUNTED
 from streams.errors import InputError
-from streams.monitor import groups
-from streams.monitor.decoding import as_text, decode_each
-from streams.monitor.events import DEFAULT
-from streams.monitor.text import LONGEST_ID, Check, id_checks, problems, time_checks, timestamp
+from streams.events import groups
+from streams.events.decoding import as_text, decode_each
+from streams.events.schema import DEFAULT
+from streams.events.text import LONGEST_ID, Check, id_checks, problems, time_checks, timestamp, with_record_times
 
 MOST_ACTIONS = 10_000
 MOST_FEATURES = 1000
@@ -57,8 +57,11 @@ class Records:
     features: pl.DataFrame  # row, feature, value
 
 
-def decode(values: Sequence[bytes], now: int) -> Records:
-    """`now` is in microseconds since 1970, as is `time`, which is null where a record has none."""
+def decode(values: Sequence[bytes], now: int, produced: Sequence[int] | None = None) -> Records:
+    """`now` is in microseconds since 1970, as is `time`, which is null where a record has none.
+
+    With `produced`, the records' timestamps, one that has no time takes it from there.
+    """
     records, problem = decode_each(values, _decode, _Record())
     logs, vectors = [each.actions or () for each in records], [each.features or {} for each in records]
     orders = list(chain.from_iterable(logs))
@@ -76,7 +79,7 @@ def decode(values: Sequence[bytes], now: int) -> Records:
             "value": pl.Series(list(chain.from_iterable(map(dict.values, vectors))), dtype=pl.Float64),
         }
     )
-    heads = _heads(records, problem, now)
+    heads = _heads(records, problem, now, produced)
     is_count = ((col("value") >= 0) & (col("value") % 1 == 0)).fill_null(False)
     wrong = features.filter(col("feature").is_in(COUNTED) & ~is_count)
     reason = pl.format("{}: {} is not a count", "feature", col("value").cast(pl.String).fill_null("an empty value"))
@@ -105,11 +108,11 @@ def _rows(lengths: list[int]) -> pl.Series:
     return pl.Series(np.repeat(np.arange(len(lengths), dtype=np.uint32), np.array(lengths, int)))
 
 
-def _heads(records: list[_Record], problem: pl.Series, now: int) -> pl.DataFrame:
+def _heads(records: list[_Record], problem: pl.Series, now: int, produced: Sequence[int] | None) -> pl.DataFrame:
     text = pl.DataFrame(as_text(list(map(attrgetter(name), records))).alias(name) for name in (*IDS, "time")).select(
         pl.all().str.strip_chars().fill_null("")
     )
-    packed, unreadable = groups.read(
+    _, packed, unreadable = groups.read(
         pl.Series([str(each.groups, "utf-8", "replace") for each in records], dtype=pl.String)
     )
     text = text.with_columns(
@@ -118,6 +121,8 @@ def _heads(records: list[_Record], problem: pl.Series, now: int) -> pl.DataFrame
         problem=problem.fill_null(unreadable),
         _time=timestamp(text["time"]),
     )
+    if produced is not None:
+        text = with_record_times(text, produced, now)
     checks = [
         *(Check(name, col(name) == "", "is missing") for name in ("record", "case")),
         *(check for name in IDS for check in id_checks(name)),

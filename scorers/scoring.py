@@ -13,7 +13,7 @@ from scorers.model import Model
 from scorers.records import IDS, Records, refuse
 from scorers.rubric import Rubric
 from streams.errors import InputError
-from streams.monitor.text import Check, problems
+from streams.events.text import Check, problems
 
 RESULT = (*IDS, "score", "rating", "code", "needs_review", "review", "counts", "unknown_actions", "model")
 LISTED_UNKNOWNS = 20

@@ -12,11 +12,11 @@ from scorers.columns import Columns
 from scorers.model import Filter
 from scorers.records import IDS
 from scorers.strategies import Case
+from streams.config import Config
 from streams.errors import InputError
+from streams.events.text import Check, id_checks, problems
 from streams.files.sheet import Sheet
-from streams.monitor.programme import Programme
-from streams.monitor.text import Check, id_checks, problems
-from streams.stats.scale import Scale
+from streams.scale import Scale
 
 col = pl.col
 
@@ -41,7 +41,7 @@ class Table:
 
 
 def read(
-    sheet: Sheet, columns: Columns, programme: Programme, filters: Sequence[Filter] = (), ratings: Sheet | None = None
+    sheet: Sheet, columns: Columns, config: Config, filters: Sequence[Filter] = (), ratings: Sheet | None = None
 ) -> Table:
     """Stops at a bad row: weights from whichever rows happened to be readable would mislead."""
     given, columns = columns, columns.within(sheet) if ratings else columns
@@ -58,7 +58,7 @@ def read(
     caught = np.zeros(records.height, bool)
     for rule in filters:
         caught |= rule.catches(values[rule.feature].fill_null(np.nan).to_numpy())
-    scales = {name: scale for name in records["case"].unique() if (scale := _scale(programme, name))}
+    scales = {name: scale for name in records["case"].unique() if (scale := _scale(config, name))}
     checks = [
         *(Check(name, col(name) == "", "is missing") for name in ("record", "case")),
         *(check for name in IDS for check in id_checks(name)),
@@ -130,5 +130,5 @@ def _stop_at_problems(sheet: Sheet, rows: pl.Series, found: pl.Series) -> None:
         raise InputError(f"{sheet.name}, row {rows[bad[0]]}: {found[bad[0]]}{more}")
 
 
-def _scale(programme: Programme, case: str) -> Scale | None:
-    return (case in programme.items and programme.items[case].scale) or programme.scale
+def _scale(config: Config, case: str) -> Scale | None:
+    return (case in config.items and config.items[case].scale) or config.scale

@@ -4,9 +4,9 @@ import polars as pl
 
 from scorers.scoring import totals
 from streams.errors import InputError
+from streams.events.text import timestamp
 from streams.kafka.cluster import CASE_SCORES, Cluster
 from streams.kafka.topic import read_all
-from streams.monitor.text import timestamp
 
 _READ = pl.Schema(
     {

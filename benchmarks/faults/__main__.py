@@ -5,7 +5,7 @@ import sys
 import time
 
 from benchmarks import harness
-from benchmarks.faults import plan
+from benchmarks.faults import migration, plan
 
 
 def main():
@@ -21,9 +21,11 @@ def main():
         try:
             with plan.services() as stack:
                 counts = plan.survive(stack, seed, args.events, args.faults, args.broken)
+                kills = migration.survive(stack, seed)
         except AssertionError as error:
             sys.exit(f"seed {seed} FAILED: {error}")
         print(f"seed {seed}: {args.faults} faults in {time.monotonic() - start:.0f} s; equal to replay: {counts}")
+        print(f"seed {seed}: a released state came whole through {kills} kills during its migration")
 
 
 if __name__ == "__main__":

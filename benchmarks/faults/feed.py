@@ -11,10 +11,10 @@ import raterwatch
 from benchmarks import harness
 from raterwatch.simulation.cases import CaseSimulation
 from raterwatch.simulation.programme import Simulation
-from streams.kafka import letters
+from streams.kafka import dead_letters
 from streams.kafka.cluster import Cluster
 from tests.support import oracle
-from tests.support.events import settled_part
+from tests.support.events import settled
 
 BAD = (b'{"response": "x", "role": "h1", "score": 9}', b'{"response": ', b'{"response": "x", "role": "h1"}')
 TICK_SECONDS = 0.1
@@ -85,7 +85,7 @@ class Feed(threading.Thread):
         expected, live = raterwatch.replay(path, scale="1-4").to_dict(), self.stack.status(self.namespace)
         expected["closed"] = self.closed
         assert live["counts"] == expected["counts"], f"live {live['counts']}, but replay {expected['counts']}"
-        oracle.assert_matches(settled_part(live), settled_part(expected), tolerance=1e-12)
-        rejected = len(letters.waiting(Cluster(self.stack.kafka, self.namespace)))
+        oracle.assert_matches(settled(live), settled(expected), tolerance=1e-12)
+        rejected = len(dead_letters.waiting(Cluster(self.stack.kafka, self.namespace)))
         assert rejected == self.bad == live["counts"]["rejected"], f"{self.bad} bad records, {rejected} letters"
         return live["counts"]

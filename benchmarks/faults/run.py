@@ -15,11 +15,11 @@ from confluent_kafka import Producer
 
 from benchmarks.faults import worker
 from benchmarks.faults.feed import Feed
-from streams.kafka import orders
+from streams.events.commands import Command
+from streams.kafka import commands
 from streams.kafka.cluster import CASES, SCORES, Cluster
 from streams.kafka.topic import Topic
-from streams.monitor.orders import Order
-from streams.monitor.state import read_head
+from streams.store.head import read_head
 from tests.support.events import pairs
 from tests.support.services import until
 
@@ -58,7 +58,7 @@ class Run:
 
     def head(self):
         with suppress(redis.RedisError):
-            return read_head(self.redis.get(f"{self.namespace}:head"))
+            return read_head(self.redis.get(f"{{{self.namespace}}}:head"))
 
     def wait(self, check, seconds=90):
         """Nobody restarts a worker that stops of its own accord: that fails the run."""
@@ -81,7 +81,7 @@ class Run:
             self.wait(lambda: _reached(cases.noted(), cases.end()))
         with closing(Topic(self.cluster, SCORES, self.namespace)) as scores:
             end = scores.end()
-        self.wait(lambda: (head := self.head()) and _reached(head.offsets, end) and not head.orders, 300)
+        self.wait(lambda: (head := self.head()) and _reached(head.offsets, end) and not head.pending, 300)
 
     def faults(self):
         """By name: those that are dealt again and again, and those that are slow or heavy enough to come once."""
@@ -91,6 +91,7 @@ class Run:
             for command, steps in worker.STEPS.items()
             for step in steps
         }
+        often |= {f"kill monitor, {step}": partial(self.kill, "monitor", step) for step in ("merging", "merged")}
         more = (
             self.terminate,
             self.join_and_leave,
@@ -106,13 +107,16 @@ class Run:
 
     def kill(self, command, step, number=signal.SIGKILL):
         self.trap.arm(command, step, number)
+        self._replace(command, number)
+
+    def _replace(self, command, number):
         (process := self.workers[self.wait(self.trap.sprung)]).join(30)
         assert process.exitcode == (0 if number == signal.SIGTERM else -number), f"it ended with {process.exitcode}"
         del self.workers[process.pid]
         self.start(command)
 
     def pause(self, command, step):
-        """Past its session and its turn; a monitor, until the other has taken over and committed."""
+        """Past its session; a monitor, until the other has taken over and committed."""
         with self._paused(command, step):
             time.sleep(PAUSE_SECONDS)
             if command == "monitor":
@@ -186,8 +190,9 @@ class Run:
             producer.produce(self.cluster.topic(SCORES), event)
         assert producer.flush(60) == 0
         self.feed.sent += events
-        orders.send(self.cluster, Order("administration", (name,)))
-        self.kill("monitor", self.rng.choice(["computed", "half sent", "committed"]))
+        self.trap.arm("monitor", "archiving", signal.SIGKILL)
+        commands.send(self.cluster, self.wait(self.head).topic, Command(kind="administration", names=(name,)))
+        self._replace("monitor", signal.SIGKILL)
 
     def add_partitions(self):
         topic = self.cluster.topic(SCORES)

@@ -9,12 +9,13 @@ from functools import wraps
 
 # Forked from a process that has the libraries loaded, since a run starts some hundred workers.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["aiohttp.web", "aiokafka", "faust", "kafka", "numpy", "polars", "redis"])
+processes.set_forkserver_preload(["aiohttp.web", "aiokafka", "faust", "kafka", "numba", "numpy", "polars", "redis"])
 
 STEPS = {
     "monitor": ("fetched", "publishing", "published", "reading", "computed", "watching", "half sent", "committed"),
     "scorer": ("fetched", "publishing", "published"),
 }
+MIGRATION_STEPS = ("fenced", "converted", "half sent", "migrated", "deleting")
 # The product's waits are shortened and its batches made smaller, so that faults can follow in quick succession.
 SESSION_SECONDS = 1.5
 REDIS_TIMEOUT_SECONDS = 1.5
@@ -62,19 +63,21 @@ def run(words, env, log, trap, broken):
 
 def _shorten_waits():
     from streams.kafka import loop, reader
-    from streams.store import redis
+    from streams.store import journal, redis
 
     reader.SESSION_MS, reader.METADATA_MS = int(SESSION_SECONDS * 1000), 1000
-    loop.RETRY_SECONDS, redis.TURN_SECONDS, redis.TIMEOUT_SECONDS = 0.2, 1, REDIS_TIMEOUT_SECONDS
+    loop.RETRY_SECONDS, redis.TIMEOUT_SECONDS, journal.MOST_LOOSE = 0.2, REDIS_TIMEOUT_SECONDS, 10
 
 
 def _lay_traps(reach):
-    from redis.client import Pipeline
+    from redis.client import Pipeline, Redis
     from redis.connection import AbstractConnection
 
     from scorers.job import ScoreCases
     from streams.kafka.cluster import Publisher
     from streams.kafka.scores import CountScores
+    from streams.migration import migrate
+    from streams.store.archive import Archive
     from streams.store.redis import RedisStore
 
     def around(owner, name, before="", after=""):
@@ -90,23 +93,34 @@ def _lay_traps(reach):
     around(CountScores, "prepare", "fetched")
     around(ScoreCases, "prepare", "fetched")
     around(Publisher, "publish", "publishing", "published")
-    around(RedisStore, "get", after="reading")
-    around(RedisStore, "commit", "computed", "committed")
-    send, execute = AbstractConnection.send_packed_command, Pipeline.execute
+    around(RedisStore, "entries", after="reading")
+    around(Archive, "write", after="archiving")
+    around(migrate, "convert", "fenced", "converted")
+    around(migrate, "_delete_old_keys", "migrated")
+    around(Redis, "unlink", after="deleting")
+    commit, send, execute = RedisStore.commit, AbstractConnection.send_packed_command, Pipeline.execute
+
+    def committing(store, expected, writes):
+        """Only the commits that change the journal have traps."""
+        before, after = ("merging", "merged") if writes.dropped_entries else ("computed", "committed")
+        reach(before if writes.entries else "")
+        commit(store, expected, writes)
+        reach(after if writes.entries else "")
 
     def watching(pipe, *arguments, **options):
-        if pipe.watching and len(pipe):
+        if pipe.watching and any(command[0] == "ZADD" for command, _ in pipe.command_stack):
             reach("watching")
         return execute(pipe, *arguments, **options)
 
     def in_halves(connection, chunks, *arguments, **options):
         whole = b"".join(chunks)
-        if b"MULTI" in whole[:20] and b"HSET" in whole[:60]:
+        if b"MULTI" in whole[:20] and (b"ZADD" in whole[:60] or b"ZREM" in whole[:60]):
             send(connection, [whole[: len(whole) // 2]], *arguments, **options)
             reach("half sent")
             return send(connection, [whole[len(whole) // 2 :]], check_health=False)
         return send(connection, [whole], *arguments, **options)
 
+    RedisStore.commit = committing
     Pipeline.execute, AbstractConnection.send_packed_command = watching, in_halves
 
 
@@ -120,11 +134,11 @@ def _break_the_check(trap):
 
     checked = RedisStore.commit
 
-    def commit(store, expected, head, writes):
+    def commit(store, expected, writes):
         if trap.sprung() != os.getpid():
-            return checked(store, expected, head, writes)
+            return checked(store, expected, writes)
         while True:
             with suppress(ConflictError):
-                return store._write(store.head(), head, writes)
+                return checked(store, store.head(), writes)
 
     RedisStore.commit = commit

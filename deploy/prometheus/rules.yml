@@ -17,23 +17,24 @@ groups:
           max without (instance, job) (raterwatch_alert)
           or (raterwatch:alert and on (programme) raterwatch:last_seen unless on (programme) raterwatch_events_total)
 
+      # From the catalogue of rules, by generate.py. Edit those, and not this.
       - alert: RaterDrift
         expr: raterwatch:alert{rule="rater_drift"}
         for: 10s
         labels: {severity: page}
         annotations:
           summary: "Rater {{ $labels.rater }} has drifted from their peers, or stands far from them"
-          description: &evidence >-
+          description: &description >-
             {{ $of := printf "{programme=%q,rule=%q,rater=%q,administration=%q,item=%q,dimension=%q,group=%q}"
             $labels.programme $labels.rule $labels.rater $labels.administration $labels.item $labels.dimension $labels.group -}}
             {{ printf "%.2f" $value }}{{ with $labels.direction }} ({{ . }}){{ end }}
             {{- with print "raterwatch_alert_since_timestamp_seconds" $of | query }}, since {{ first . | value | humanizeTimestamp }}{{ end }}
             {{- with print "raterwatch_alert_n" $of | query }}, n = {{ first . | value | printf "%.0f" }}. Likely cause: {{ first . | label "cause" }}{{ end }}.
-          next_step: &step >-
+          next_step: &next_step >-
             {{ with printf "raterwatch_alert_n{programme=%q,rule=%q,rater=%q,administration=%q,item=%q,dimension=%q,group=%q}"
             $labels.programme $labels.rule $labels.rater $labels.administration $labels.item $labels.dimension $labels.group
             | query }}{{ first . | label "next_step" }}{{ end }}
-          console_url: &console >-
+          console_url: &console_url >-
             {{ $externalLabels.console }}/
             {{- if $labels.rater }}rater?rater={{ urlquery $labels.rater }}
             {{- else if $labels.item }}item?item={{ urlquery $labels.item }}
@@ -47,9 +48,9 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "Raters as a whole have moved against the engine on {{ with $labels.item }}item {{ . }}{{ else }}all items{{ end }}"
-          description: *evidence
-          next_step: *step
-          console_url: *console
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#engineshift"
 
       - alert: RaterBias
@@ -58,9 +59,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Rater {{ $labels.rater }} is apart from the engine on their latest reads"
-          description: *evidence
-          next_step: *step
-          console_url: *console
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#raterbias"
 
       - alert: RaterItemBias
@@ -69,9 +70,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Rater {{ $labels.rater }} is apart from the engine on item {{ $labels.item }}"
-          description: *evidence
-          next_step: *step
-          console_url: *console
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#rateritembias"
 
       - alert: RaterErratic
@@ -80,9 +81,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Rater {{ $labels.rater }} scatters far more than their peers"
-          description: *evidence
-          next_step: *step
-          console_url: *console
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#ratererratic"
 
       - alert: RaterCentral
@@ -91,9 +92,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Rater {{ $labels.rater }} clings to the middle of the scale"
-          description: *evidence
-          next_step: *step
-          console_url: *console
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#ratercentral"
 
       - alert: RaterFast
@@ -102,9 +103,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Rater {{ $labels.rater }} reads far faster than their peers"
-          description: *evidence
-          next_step: *step
-          console_url: *console
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#raterfast"
 
       - alert: RaterAccuracy
@@ -113,9 +114,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Rater {{ $labels.rater }} often misses the true score of seeded responses"
-          description: *evidence
-          next_step: *step
-          console_url: *console
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#rateraccuracy"
 
       - alert: ShewhartAdministration
@@ -124,9 +125,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Administration {{ $labels.administration }} is outside its Shewhart limits"
-          description: *evidence
-          next_step: *step
-          console_url: *console
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#shewhartadministration"
 
       - alert: ShewhartGroup
@@ -135,9 +136,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Group {{ $labels.dimension }} {{ $labels.group }} is outside its Shewhart limits"
-          description: *evidence
-          next_step: *step
-          console_url: *console
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#shewhartgroup"
 
       - alert: MeanDifference
@@ -146,9 +147,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Humans and the engine differ in mean on administration {{ $labels.administration }}{{ with $labels.item }}, item {{ . }}{{ end }}"
-          description: *evidence
-          next_step: *step
-          console_url: *console
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#meandifference"
 
       - alert: StandardizedMeanDifference
@@ -157,9 +158,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Humans and the engine differ in standardized mean on administration {{ $labels.administration }}{{ with $labels.item }}, item {{ . }}{{ end }}"
-          description: *evidence
-          next_step: *step
-          console_url: *console
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#standardizedmeandifference"
 
       - alert: LowKappa
@@ -168,9 +169,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Humans and the engine agree too little on administration {{ $labels.administration }}{{ with $labels.item }}, item {{ . }}{{ end }}"
-          description: *evidence
-          next_step: *step
-          console_url: *console
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#lowkappa"
 
       - alert: LowCorrelation
@@ -179,9 +180,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Humans and the engine correlate too little on administration {{ $labels.administration }}{{ with $labels.item }}, item {{ . }}{{ end }}"
-          description: *evidence
-          next_step: *step
-          console_url: *console
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#lowcorrelation"
 
       - alert: FirstAndSecondRatersDiffer
@@ -190,10 +191,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "First and second raters differ on administration {{ $labels.administration }}{{ with $labels.item }}, item {{ . }}{{ end }}"
-          description: *evidence
-          next_step: *step
-          console_url: *console
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#firstandsecondratersdiffer"
+      # End of the catalogue.
 
   # None of these reads the age of the newest event: a night without scoring is not a fault.
   - name: raterwatch-feed

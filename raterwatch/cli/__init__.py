@@ -9,7 +9,7 @@ from importlib import import_module
 from raterwatch.cli.arguments import parser
 from streams.errors import InputError, StateError, UnavailableError
 
-_MODULES = {"close": "forget", "erase": "forget"}
+_MODULES = {"close": "commands", "erase": "commands"}
 _WORKERS = ("monitor", "scorer", "demo")
 
 

@@ -1,11 +1,11 @@
 """Every command's flags and help. This imports nothing heavy."""
 
 import re
-from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
-from collections.abc import Callable
+from argparse import ArgumentParser
 from typing import Any, NoReturn
 
-Flags = Callable[[ArgumentParser], None]
+from raterwatch.cli import flags, model_arguments
+from raterwatch.cli.flags import Flags, command
 
 
 class _Parser(ArgumentParser):
@@ -18,8 +18,6 @@ class _Parser(ArgumentParser):
 
 
 def parser() -> ArgumentParser:
-    from raterwatch.cli import model_arguments  # late, since it builds on this module
-
     top = _Parser(
         prog="raterwatch", description="Monitor human and automated test scoring.", epilog="Start with: raterwatch demo"
     )
@@ -31,8 +29,8 @@ def parser() -> ArgumentParser:
         "--exit",
         _demo,
         _simulation,
-        _listening,
-        _config,
+        flags.listening,
+        flags.config,
     )
     command(
         commands,
@@ -43,9 +41,9 @@ def parser() -> ArgumentParser:
         _replay,
         _output,
         _programme,
-        _config,
+        flags.config,
     )
-    worker = _kafka, _redis, _namespace, _listening, _programme, _config
+    worker = flags.kafka, flags.redis, flags.namespace, flags.listening, _programme, flags.config
     monitor = "Run the live worker, and serve the console and /metrics"
     command(commands, "monitor", monitor, "--scale 1-4 --kafka 127.0.0.1:9092", *worker)
     check = "Try the settings, Redis, Kafka and the latest events, before a monitor goes live"
@@ -56,9 +54,9 @@ def parser() -> ArgumentParser:
         "Publish the events or case records in files to Kafka",
         "scores.csv --group language",
         _files,
-        _kafka,
-        _namespace,
-        _config,
+        flags.kafka,
+        flags.namespace,
+        flags.config,
     )
     command(
         commands,
@@ -66,14 +64,14 @@ def parser() -> ArgumentParser:
         "Show the live figures and alerts, from Redis",
         "--json",
         _output,
-        _redis,
-        _namespace,
+        flags.redis,
+        flags.namespace,
         _programme,
-        _config,
+        flags.config,
     )
     rejected = "List the records that the workers rejected; write them out, and send them again once mended"
-    command(commands, "rejected", rejected, "--out mend.jsonl", _rejected, _kafka, _namespace, _config)
-    live = _kafka, _redis, _namespace, _config
+    command(commands, "rejected", rejected, "--out mend.jsonl", _rejected, flags.kafka, flags.namespace, flags.config)
+    live = flags.kafka, flags.redis, flags.namespace, flags.config
     close = "Close administrations for good: free their responses, keep their figures, reject late events"
     command(commands, "close", close, "2026-03-07", _close, *live)
     command(commands, "erase", "Erase raters' or candidates' ids from the live state", "--rater r042", _erase, *live)
@@ -84,9 +82,9 @@ def parser() -> ArgumentParser:
         "--out scores.csv --seed 1",
         _out,
         _simulation,
-        _config,
+        flags.config,
     )
-    either = _layout, _redis, _namespace, _programme, _config
+    either = _layout, flags.redis, flags.namespace, _programme, flags.config
     rescore = "List, as CSV, the responses that a flagged rater should have read again"
     command(commands, "rescore", rescore, "r042 > rescore.csv", _about("RATER"), *either)
     shadow = "Show what would change if an engine that scores in shadow became the one that counts"
@@ -95,52 +93,12 @@ def parser() -> ArgumentParser:
     return top
 
 
-def command(commands: Any, name: str, job: str, example: str, *groups: Flags) -> None:
-    sub = commands.add_parser(name, help=job, description=f"{job}.", formatter_class=RawDescriptionHelpFormatter)
-    sub.epilog = f"example:\n  {sub.prog} {example}"
-    for add in groups:
-        add(sub)
-
-
-def _mapping(text: str) -> tuple[str, str]:
-    field, _, header = text.partition("=")
-    if not (field.strip() and header.strip()):
-        raise ArgumentTypeError(f"{text!r} is not FIELD=NAME")
-    return field.strip().lower(), header
-
-
-def _config(sub: ArgumentParser) -> None:
-    sub.add_argument("--config", metavar="FILE.toml", help="settings; RATERWATCH_* variables and flags override it")
-
-
-def _kafka(sub: ArgumentParser) -> None:
-    sub.add_argument("--kafka", metavar="HOST:PORT", help="brokers, parted by commas")
-    sub.add_argument("--source", metavar="NAME", help="the namespace whose topics are the feed, after a rebuild")
-
-
-def _redis(sub: ArgumentParser) -> None:
-    sub.add_argument("--redis", metavar="URL", help="such as redis://127.0.0.1:6379")
-
-
-def _namespace(sub: ArgumentParser) -> None:
-    sub.add_argument("--namespace", metavar="NAME", help="replaces 'raterwatch' in topics, consumer group and keys")
-
-
-def _listening(sub: ArgumentParser) -> None:
-    sub.add_argument("--host", help="address to listen on; any but loopback needs RATERWATCH_TOKEN")
-    sub.add_argument("--port", type=int, help="port to listen on; 0 takes a free one")
-
-
-def _scale(sub: ArgumentParser) -> None:
-    sub.add_argument("--scale", metavar="LOW-HIGH[:STEP]", help="the points that humans give, such as 1-4 or 1-4:0.5")
-
-
 def _programme(sub: ArgumentParser) -> None:
-    _scale(sub)
+    flags.scale(sub)
     sub.add_argument(
         "--truncate-margin", metavar="POINTS|off", help="how far outside the scale an engine score may lie"
     )
-    sub.add_argument("--engine", metavar="NAME", help="the engine that counts where two scored a response")
+    sub.add_argument("--engine", metavar="NAME", help="the engine that counts where several scored a response")
     sub.add_argument("--smd-denominator", choices=["pooled", "human", "paper"], help="what the SMD divides by")
     sub.add_argument("--center", metavar="zero|mean|NUMBER", help="the centre line of the Shewhart charts")
 
@@ -162,7 +120,7 @@ def _layout(sub: ArgumentParser) -> None:
     sub.add_argument(
         "--column",
         action="append",
-        type=_mapping,
+        type=flags.mapping,
         default=[],
         metavar="FIELD=NAME",
         help="your header for a field, such as h1, h2, machine, h1_rater, response, item or time; repeats",
@@ -223,7 +181,7 @@ def _out(sub: ArgumentParser) -> None:
 def _simulation(sub: ArgumentParser) -> None:
     meaning = "an examination of N clinical cases (18) and its physicians, instead of the speaking test"
     sub.add_argument("--cases", type=int, nargs="?", const=18, metavar="N", help=meaning)
-    _scale(sub)
+    flags.scale(sub)
     sub.add_argument("--seed", type=int, metavar="N", help="the same seed gives the same data")
     for name, meaning in (
         ("administrations", "sittings, a week apart"),

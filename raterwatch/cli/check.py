@@ -8,20 +8,22 @@ from contextlib import closing, suppress
 
 from kafka.errors import GroupAuthorizationFailedError, KafkaError
 
-from raterwatch import api, wording
+from raterwatch import api
 from raterwatch.cli import options
+from raterwatch.findings import wording
 from raterwatch.settings import Settings, unknown_variables
 from raterwatch.web import server
 from streams.errors import InputError, StateError, UnavailableError
+from streams.events import commands
+from streams.events.schema import RESPONSE
 from streams.kafka.batch import Batch
-from streams.kafka.cluster import REJECTED, SCORES, Cluster, Message
+from streams.kafka.cluster import COMMANDS, REJECTED, SCORES, Cluster, Message
 from streams.kafka.continuity import check_topic
 from streams.kafka.scores import CountScores
 from streams.kafka.topic import Topic, read_all
-from streams.monitor import orders
-from streams.monitor.events import RESPONSE
+from streams.migration import migrate
 from streams.monitor.ledger import Ledger
-from streams.monitor.state import Head, read_head
+from streams.store.head import Head, read_head
 from streams.store.memory import MemoryStore
 
 Findings = Iterator[tuple[str, str]]
@@ -58,8 +60,10 @@ def _settings(settings: Settings) -> Findings:
 
 def _redis(settings: Settings) -> Findings:
     (store := settings.store()).rehearse()
-    head = read_head(store.head(), settings if settings.scale else None)
+    head = read_head(migrate.readable(store).head(), settings if settings.scale else None)
     yield OK, f"Redis takes every command that is needed, and holds {head.events:,} events"
+    if store.earlier_head():
+        yield LOOK, "The state is of format 1. The first monitor to start will migrate it, and older ones will stop"
     if not store.persistent():
         yield LOOK, "Redis has no append-only file, so after its restart the monitor rereads what it has lost"
 
@@ -80,11 +84,12 @@ def _kafka(settings: Settings) -> Findings:
             yield LOOK, f"{topic.name} may expire its records, and a rebuild would then lack them: back Redis up"
     if settings.scale:
         records = (record.value for part in read_all(cluster, SCORES, SAMPLE) for record in part)
-        yield from _events(settings, [value for value in records if not orders.read(value)])
+        yield from _events(settings, [value for value in records if not commands.read(value)])
 
 
 def _permissions(cluster: Cluster, writes: bool) -> Findings:
     needs = {cluster.topic(SCORES): {"READ", "WRITE"} if writes else {"READ"}, cluster.topic(REJECTED): {"WRITE"}}
+    needs[cluster.topic(COMMANDS)] = {"READ", "WRITE"}
     with cluster.reaching(), closing(cluster.admin()) as admin:
         existing = needs.keys() & admin.list_topics()
         for name in needs.keys() - existing:
@@ -114,7 +119,7 @@ def _events(settings: Settings, values: list[bytes | None]) -> Findings:
     work = CountScores(ledger).prepare(Batch.of(values))
     letters: list[Message] = list(work.publish)
     work.commit(letters.extend)
-    results = api.results(ledger.store, ledger.programme)
+    results = api.results(ledger)
     found = f"{len(values) - len(letters):,} of the latest {len(values):,} records are usable"
     yield FAULT if len(letters) == len(values) else OK, f"{found}, and {results.counts['paired']:,} responses pair"
     for reason, count in Counter(dict(letter.headers)["reason"].decode() for letter in letters).most_common(5):

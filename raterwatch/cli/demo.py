@@ -8,18 +8,19 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from raterwatch import api, wording
+from raterwatch import api
 from raterwatch.cli import options, simulate, summary
 from raterwatch.cli.monitor import watch
+from raterwatch.findings import wording
 from raterwatch.simulation.cases import SET_SIZE, CaseSimulation
 from raterwatch.simulation.examination import PROGRAMME, Examination, lines
-from raterwatch.web.board import BACKLOG, Board
+from raterwatch.web.cache import BACKLOG, SnapshotCache
 from streams.errors import InputError
 from streams.kafka.app import pause
 from streams.kafka.batch import Batch
 from streams.kafka.scores import CountScores
 from streams.monitor.ledger import Ledger
-from streams.monitor.state import SUBJECT
+from streams.rules.episodes import SUBJECT
 from streams.store.memory import MemoryStore
 
 RATE = 2000
@@ -40,9 +41,9 @@ def run(args: Namespace) -> None:
         cases = simulate.examination(args)
         settings = replace(options.settings(args, PROGRAMME), scale=PROGRAMME.scale)
         planted, events = [f"{rater} (harsh)" for rater in cases.planted], [Examination(cases).events()]
-    board = Board(Ledger(MemoryStore(), settings), lambda: asyncio.sleep(0, 0))
+    cache = SnapshotCache(Ledger(MemoryStore(), settings), lambda: 0)
     log.info("all data is simulated; the planted raters are %s", ", ".join(planted) or "none")
-    watch(settings, board, _Feed(events, board, args).run)
+    watch(settings, cache, _Feed(events, cache, args).run)
 
 
 def _discard(letters: object) -> None:
@@ -54,7 +55,7 @@ def _examine(seed: int) -> str:
     cases = CaseSimulation(seed, cases=SET_SIZE, candidates=0)
     ledger, events = Ledger(MemoryStore(), PROGRAMME), Examination(cases).events()
     CountScores(ledger).prepare(Batch.of(events)).commit(_discard)
-    alerts = api.results(ledger.store, PROGRAMME).firing.filter(rule="rater_bias")
+    alerts = api.results(ledger).firing.filter(rule="rater_bias")
     flagged = ", ".join("{rater} ({value:+.2f})".format(**alert) for alert in alerts.iter_rows(named=True))
     return (
         f"\nThe scorer, on {cases.records().height:,} simulated records of {cases.cases} clinical cases:"
@@ -68,13 +69,13 @@ class _Feed:
     """Stands in for Kafka: the same records, to the same job."""
 
     events: Iterable[list[bytes]]
-    board: Board
+    cache: SnapshotCache
     args: Namespace
     announced: set[tuple[str, ...]] = field(default_factory=set)
 
     async def run(self, stop: asyncio.Event) -> None:
         rate = self.args.rate or (float("inf") if self.args.exit else RATE)
-        job = CountScores(self.board.ledger)
+        job = CountScores(self.cache.ledger)
         for values in self._records(int(min(rate / BATCHES_A_SECOND + 1, BACKLOG))):
             due = time.monotonic() + len(values) / rate
             work = await asyncio.to_thread(job.prepare, Batch.of(values))
@@ -83,7 +84,7 @@ class _Feed:
             await pause(stop, due - time.monotonic())
             if stop.is_set():
                 return
-        summary.show(api.results(self.board.ledger.store, self.board.ledger.programme), self.args)
+        summary.show(api.results(self.cache.ledger), self.args)
         if self.args.cases is None:
             told = await asyncio.to_thread(_examine, self.args.seed or 0)
             print(told, file=sys.stderr if self.args.json else sys.stdout)
@@ -99,7 +100,7 @@ class _Feed:
 
     def _announce(self) -> None:
         """Each subject once, so that a rater who hovers at a threshold is one line."""
-        firing = self.board.judge().firing
+        firing = self.cache.judge().firing
         for alert in firing.with_columns(subject=wording.subject()).iter_rows(named=True):
             if (key := tuple(alert[name] for name in SUBJECT)) not in self.announced:
                 self.announced.add(key)

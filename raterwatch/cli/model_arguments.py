@@ -3,7 +3,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from raterwatch.cli.arguments import _config, _kafka, _listening, _mapping, _namespace, _scale, command
+from raterwatch.cli import flags
+from raterwatch.cli.flags import command
 
 STRATEGIES = "regression, small-sample, mean-regression, stratified, unit or pooled"
 
@@ -11,7 +12,15 @@ STRATEGIES = "regression, small-sample, mean-regression, stratified, unit or poo
 def add(commands: Any) -> None:
     job = "Score case records from Kafka, and serve /metrics"
     command(
-        commands, "scorer", job, "--models models --rubrics rubrics", _worker, _kafka, _namespace, _listening, _config
+        commands,
+        "scorer",
+        job,
+        "--models models --rubrics rubrics",
+        _worker,
+        flags.kafka,
+        flags.namespace,
+        flags.listening,
+        flags.config,
     )
     job = "Fit, apply and compare weight models"
     model = commands.add_parser(
@@ -44,7 +53,15 @@ def add(commands: Any) -> None:
             _seed,
         ),
         ("features", "Show each feature's correlations and skew", "essays.csv --features length,grammar", _table, _out),
-        ("totals", "Sum each candidate's published case scores", "--out totals.csv", _kafka, _namespace, _config, _out),
+        (
+            "totals",
+            "Sum each candidate's published case scores",
+            "--out totals.csv",
+            flags.kafka,
+            flags.namespace,
+            flags.config,
+            _out,
+        ),
     ):
         command(actions, name, job, example, *groups, _json)
 
@@ -67,7 +84,7 @@ def _rubrics(sub: ArgumentParser) -> None:
 
 def _columns(sub: ArgumentParser) -> None:
     meaning = "your header for a field, such as rating=score; repeats"
-    sub.add_argument("--column", action="append", type=_mapping, default=[], metavar="FIELD=NAME", help=meaning)
+    sub.add_argument("--column", action="append", type=flags.mapping, default=[], metavar="FIELD=NAME", help=meaning)
 
 
 def _worker(sub: ArgumentParser) -> None:
@@ -81,8 +98,8 @@ def _table(sub: ArgumentParser) -> None:
     sub.add_argument("--features", default="", metavar="A,B,C", help="the columns to weigh, instead of the categories")
     meaning = "a condition code for what cannot be scored, such as 'words < 5: blank'; repeats"
     sub.add_argument("--filter", action="append", default=[], metavar="RULE", help=meaning)
-    for flags in _columns, _scale, _config:
-        flags(sub)
+    for group in _columns, flags.scale, flags.config:
+        group(sub)
 
 
 def _records(sub: ArgumentParser) -> None:
@@ -90,8 +107,8 @@ def _records(sub: ArgumentParser) -> None:
     weights = sub.add_mutually_exclusive_group(required=True)
     weights.add_argument("--models", metavar="DIR", help="what `model fit` saved")
     weights.add_argument("--strategy", metavar="S", help="stratified or unit, which need no fitting")
-    for flags in _rubrics, _columns, _out:
-        flags(sub)
+    for group in _rubrics, _columns, _out:
+        group(sub)
 
 
 def _fit(sub: ArgumentParser) -> None:

@@ -4,13 +4,15 @@ from argparse import Namespace
 from raterwatch.cli import options
 from raterwatch.settings import Settings
 from raterwatch.web import server
-from raterwatch.web.board import Board
+from raterwatch.web.cache import SnapshotCache
 from raterwatch.web.console import Console
 from raterwatch.web.metrics import MonitorMetrics
-from streams.kafka import app, orders
+from streams.admin.apply import apply_commands
+from streams.kafka import app, commands
 from streams.kafka.cluster import REJECTED, SCORES
 from streams.kafka.loop import BatchLoop
 from streams.kafka.scores import CountScores
+from streams.migration.migrate import migrate
 from streams.monitor.ledger import Ledger
 
 CAUGHT_UP = 2000  # records
@@ -18,8 +20,9 @@ CAUGHT_UP = 2000  # records
 
 def run(args: Namespace) -> None:
     settings = options.settings(args)
+    settings.scale_of("")  # without a scale, fail now and not at the first event
     store = settings.store()
-    ledger = Ledger(store, settings)
+    ledger = Ledger(store, settings, migrate=lambda: migrate(store, settings))
     loop = BatchLoop(
         cluster := settings.cluster(),
         SCORES,
@@ -29,26 +32,26 @@ def run(args: Namespace) -> None:
         settings.batch_records,
     )
 
-    async def close_quiet() -> None:
+    def close_quiet() -> None:
         # In a backlog, an administration that looks quiet may have events waiting.
-        if (days := settings.close_after_days) and (lag := await loop.lag()) is not None and lag < CAUGHT_UP:
-            await asyncio.to_thread(orders.close_quiet, cluster, store, days)
+        if (days := settings.close_after_days) and (lag := loop.lag()) is not None and lag < CAUGHT_UP:
+            commands.close_quiet(cluster, store, ledger.replica().archive.summary.closed, days)
 
     timers = (
         app.every(1, lambda: asyncio.to_thread(store.refuse_eviction)),
-        app.every(0.2, lambda: asyncio.to_thread(ledger.obey)),
-        app.every(2, close_quiet),
+        app.every(0.2, lambda: asyncio.to_thread(apply_commands, ledger)),
+        app.every(2, lambda: asyncio.to_thread(close_quiet)),
     )
-    watch(settings, Board(ledger, loop.lag, loop.trouble), loop.run, *timers)
+    watch(settings, SnapshotCache(ledger, loop.lag, loop.trouble), loop.run, *timers)
 
 
-def watch(settings: Settings, board: Board, *feed: app.Task) -> None:
+def watch(settings: Settings, cache: SnapshotCache, *feed: app.Task) -> None:
     """The live monitor, whatever feeds its ledger."""
     routes = [
-        server.metrics(MonitorMetrics(board, settings.namespace).page),
-        *server.probes(board.trouble),
-        *Console(board).routes(),
+        server.metrics(MonitorMetrics(cache, settings.namespace).page),
+        *server.probes(cache.trouble),
+        *Console(cache).routes(),
     ]
     app.run(
-        settings.namespace, server.serving(settings.host, settings.port, routes, settings.token), *feed, *board.timers()
+        settings.namespace, server.serving(settings.host, settings.port, routes, settings.token), *feed, *cache.timers()
     )

@@ -6,14 +6,14 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from raterwatch.settings import Settings, load
+from streams.config import Config
 from streams.files.layout import Layout
-from streams.monitor.programme import Programme
 
 if TYPE_CHECKING:
     from raterwatch.simulation.programme import Simulation
 
 
-def settings(args: Namespace, base: Programme | None = None) -> Settings:
+def settings(args: Namespace, base: Config | None = None) -> Settings:
     given = {
         name: value for name, value in vars(args).items() if name in Settings.__struct_fields__ and name != "items"
     }

@@ -5,24 +5,24 @@ from pathlib import Path
 import polars as pl
 
 from raterwatch.cli import options, terminal
-from streams.kafka import letters
+from streams.events.text import CONTROL
+from streams.kafka import dead_letters
 from streams.kafka.cluster import REJECTED
-from streams.monitor.text import CONTROL
 
 
 def run(args: Namespace) -> None:
     cluster = options.settings(args).cluster()
     if args.resend:
-        mended = letters.parse(Path(args.resend).read_bytes().splitlines(), args.resend, cluster)
-        still = {(letter.origin, letter.time) for letter in letters.waiting(cluster)}
+        mended = dead_letters.parse(Path(args.resend).read_bytes().splitlines(), args.resend, cluster)
+        still = {(letter.origin, letter.time) for letter in dead_letters.waiting(cluster)}
         fresh = [letter for letter in mended if (letter.origin, letter.time) in still]
-        letters.resend(cluster, fresh)
+        dead_letters.resend(cluster, fresh)
         skipped = f", and left out {len(mended) - len(fresh):,} that no longer wait" if fresh != mended else ""
         print(
             f"Sent {len(fresh):,} records again{skipped}. Any that is still bad will be listed anew.", file=sys.stderr
         )
         return
-    found = letters.waiting(cluster)
+    found = dead_letters.waiting(cluster)
     if args.json:
         sys.stdout.buffer.writelines(letter.line() for letter in found)
     elif args.out:

@@ -20,7 +20,7 @@ def run(args: Namespace) -> None:
     metrics = ScorerMetrics(job, shelf, settings.namespace)
 
     async def measure_lag() -> None:
-        metrics.lag = await loop.lag()
+        metrics.lag = loop.lag()
 
     port = settings.scorer_port if args.port is None else settings.port
     serve = server.serving(

@@ -2,10 +2,10 @@ from argparse import Namespace
 
 import polars as pl
 
-from raterwatch import wording
 from raterwatch.cli import status
 from raterwatch.cli.terminal import print_json, print_table
-from streams.monitor.state import SUBJECT
+from raterwatch.findings import wording
+from streams.rules.episodes import SUBJECT
 
 col = pl.col
 _FIGURES = {"mean_diff": "diff", "shadow_mean_diff": "would be", "qwk": "QWK", "shadow_qwk": "would be"}

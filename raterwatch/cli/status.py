@@ -3,7 +3,9 @@ from argparse import Namespace
 from raterwatch import api
 from raterwatch.cli import options, summary
 from raterwatch.results import Results
-from streams.monitor.state import read_head
+from streams.migration import migrate
+from streams.monitor.ledger import Ledger
+from streams.store.head import read_head
 
 
 def run(args: Namespace) -> None:
@@ -12,8 +14,9 @@ def run(args: Namespace) -> None:
 
 def live(args: Namespace) -> Results:
     """Judged by the worker's own settings, except where the user gives others."""
-    store = options.settings(args).store()
-    return api.results(store, options.settings(args, base=read_head(store.head()).programme))
+    store = migrate.readable(options.settings(args).store())
+    settings = options.settings(args, base=read_head(store.head()).config)
+    return api.results(Ledger(store, settings))
 
 
 def live_or_replayed(args: Namespace) -> Results:

@@ -7,12 +7,12 @@ from argparse import Namespace
 
 import polars as pl
 
-from raterwatch import verdict, wording
 from raterwatch.cli.terminal import print_json, print_table
 from raterwatch.figures import widest
+from raterwatch.findings import verdict, wording
 from raterwatch.results import Results
-from streams.monitor.figures import OVERALL
-from streams.monitor.rules import RULES
+from streams.figures.scopes import OVERALL
+from streams.rules.catalogue import RULES
 
 col = pl.col
 _FIGURES = {
@@ -44,9 +44,11 @@ def show(results: Results, args: Namespace) -> None:
         print_json(results.to_dict())
         return
     print(_COUNTS.format(**results.counts))
-    if results.programme.scale:
+    if results.config.scale:
         origin = ", inferred from the human scores" if results.scale_inferred else ""
-        print(f"Scale {results.programme.scale}{origin}. Differences are human minus engine: above zero is lenient.")
+        print(f"Scale {results.config.scale}{origin}. Differences are human minus engine: above zero is lenient.")
+    truncated = f" {n:,} of its scores were truncated to the scale." if (n := results.counts["truncated"]) else ""
+    print(wording.engines(results.engine, results.other_engines) + truncated)
     if closed := results.snapshot.closed:
         print(f"Closed, and so missing from the lists of responses: {wording.some(closed)}.")
     print("\nWhat needs attention")
@@ -58,7 +60,8 @@ def show(results: Results, args: Namespace) -> None:
         )
     firing = results.firing.with_columns(subject=wording.subject())
     cleared = results.alerts.height - firing.height
-    print(f"\n{firing.height:,} alerts are firing; {cleared:,} have cleared. --json has everything.")
+    withdrawn = f"; {n:,} were withdrawn" if (n := results.withdrawn.height) else ""
+    print(f"\n{firing.height:,} alerts are firing; {cleared:,} have cleared{withdrawn}. --json has everything.")
     since = "raised (UTC)" if results.timed else "raised at row"
     for rule in RULES:
         rows = wording.gravest_first(firing.filter(rule=rule))

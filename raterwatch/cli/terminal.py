@@ -8,7 +8,7 @@ from datetime import datetime
 import msgspec
 import polars as pl
 
-from raterwatch import wording
+from raterwatch.findings import wording
 
 ROWS = 15
 

@@ -17,9 +17,9 @@ from scorers.categories import CATEGORIES, WORTH, Floats, worth
 from scorers.classification import Classifier, count
 from scorers.rubric import EXAMPLES, Rubric
 from streams.errors import InputError
+from streams.events.text import rfc3339
 from streams.files import export
-from streams.monitor.text import rfc3339
-from streams.stats.scale import Scale
+from streams.scale import Scale
 
 SCALE = Scale(1, 9)
 SET_SIZE = 6

@@ -13,8 +13,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streams.errors import InputError
-from streams.monitor.text import HOUR
-from streams.stats.scale import Scale
+from streams.events.text import HOUR
+from streams.scale import Scale
 
 # Language: candidates in an eastern and in a western sitting (per 1,000), mean true score, and how
 # far the engine falls short for reasons other than its narrow spread.

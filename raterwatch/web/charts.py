@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from raterwatch.results import Results
+from raterwatch.findings.analysis import Analysis
 from raterwatch.web.page import BLUE, GREEN, GREY, ORANGE, RED, Html, Json, chart, chooser
-from streams.monitor.runs import ends, running, starts
+from streams.runs import ends, running, starts
 
 col = pl.col
 MOST_POINTS = 60  # subjects on one chart
@@ -12,11 +12,11 @@ _GAP = "human minus engine, points"
 _SCORERS = {"h1": ("H1", BLUE), "h2": ("H2", GREEN), "machine": ("Engine", ORANGE)}
 
 
-def shewhart(title: str, rows: pl.DataFrame, name: str, results: Results) -> Html:
+def shewhart(title: str, rows: pl.DataFrame, name: str, results: Analysis) -> Html:
     rows = rows.drop_nulls("shewhart_point")
     if rows.is_empty():
         return Html("")
-    least = results.programme.thresholds.candidates
+    least = results.config.thresholds.candidates
     note = "Each point is the mean of candidates' mean differences, and its limits narrow as its candidates grow."
     if rows.height > MOST_POINTS:
         note += f" These are the {MOST_POINTS} {'last' if name == 'administration' else 'largest'} of {rows.height:,}."
@@ -61,7 +61,7 @@ def shewhart(title: str, rows: pl.DataFrame, name: str, results: Results) -> Htm
     return chart(title, traces, layout, note)
 
 
-def boxes(results: Results) -> Html:
+def boxes(results: Analysis) -> Html:
     last = results.administrations["administration"].tail(MOST_POINTS // 3)
     traces = []
     for scorer, (label, color) in _SCORERS.items():
@@ -107,7 +107,7 @@ def gaps(title: str, groups: pl.DataFrame, weight: float) -> Html:
     return chart(title, traces, layout, note) if rows.height else Html("")
 
 
-def funnel(results: Results) -> Html:
+def funnel(results: Analysis) -> Html:
     rows = results.raters.filter(col("n") > 0)
     flagged = col("rater").is_in(results.firing["rater"].drop_nulls().implode())
     traces = [
@@ -130,14 +130,14 @@ def funnel(results: Results) -> Html:
     return chart("Every rater's bias", traces, layout, note) if rows.height else Html("")
 
 
-def raters_over_time(results: Results, order: list[str]) -> Html:
+def raters_over_time(results: Analysis, order: list[str]) -> Html:
     lines = _rolling(results.review.reads, "diff", results, most=max(20, min(300, 30_000 // max(len(order), 1))))
     choices = {rater: [lines[rater]] for rater in order if rater in lines}
     return chooser("Each rater over time", "Rater", choices, [_line("Against the engine", BLUE)], *_timeline(results))
 
 
-def rater_over_time(results: Results, reads: pl.DataFrame, onset: object) -> Html:
-    """`reads` is one rater's `Results.reads`, and `onset` the milliseconds at which a drift began."""
+def rater_over_time(results: Analysis, reads: pl.DataFrame, onset: object) -> Html:
+    """`reads` is one rater's `Analysis.reads`, and `onset` the milliseconds at which a drift began."""
     reads = reads.with_columns(col("time").dt.epoch("us"), diff=col("score") - col("machine"))
     traces = [
         _line(label, color) | points
@@ -153,16 +153,14 @@ def rater_over_time(results: Results, reads: pl.DataFrame, onset: object) -> Htm
     return chart("Over time", traces, layout, note) if traces else Html("")
 
 
-def _rolling(reads: pl.DataFrame, name: str, results: Results, most: int) -> dict[str, Json]:
+def _rolling(reads: pl.DataFrame, name: str, results: Analysis, most: int) -> dict[str, Json]:
     """At most so many points of each rater's rolling mean, the last among them. Reads are in time order."""
-    size, count, total = results.programme.rolling_reads, col("count"), col("total")
+    size, count, total = results.config.rolling_reads, col("count"), col("total")
     rows = reads.with_columns(count=pl.lit(1), total=col(name).cast(pl.Float64), start=starts("rater"))
     rows = running(rows, "count", "total").with_columns(last=pl.when(ends("rater")).then(count).backward_fill())
     mean = (total - pl.when(count > size).then(total.shift(size)).otherwise(0)) / count.clip(upper_bound=size)
     rows = rows.with_columns(y=mean.round(3), x=col("time") // 1000 if results.timed else col("time"))
-    rows = rows.filter(
-        count > results.programme.thresholds.reads, (col("last") - count) % (col("last") // most + 1) == 0
-    )
+    rows = rows.filter(count > results.config.thresholds.reads, (col("last") - count) % (col("last") // most + 1) == 0)
     return {rater: {"x": x, "y": y} for rater, x, y in rows.group_by("rater").agg("x", "y").iter_rows()}
 
 
@@ -170,15 +168,15 @@ def _line(label: str, color: str) -> Json:
     return {"name": label, "mode": "lines+markers", "line": {"color": color}, "marker": {"size": 3}}
 
 
-def _timeline(results: Results) -> tuple[Json, str]:
+def _timeline(results: Analysis) -> tuple[Json, str]:
     layout = {"xaxis": {"type": "date"} if results.timed else {"title": {"text": "row"}}, **_bias_axis(results)}
     return (
         layout,
-        f"The mean over the rater's last {results.programme.rolling_reads} reads. The dashed lines are the threshold.",
+        f"The mean over the rater's last {results.config.rolling_reads} reads. The dashed lines are the threshold.",
     )
 
 
-def confusion(results: Results) -> Html:
+def confusion(results: Analysis) -> Html:
     def cells(rows: pl.DataFrame) -> list[Json]:
         rows = rows.group_by("h1", "other").agg(col("n").sum()).sort("h1", "other")
         return [{"x": rows["other"], "y": rows["h1"], "z": rows["n"]}]
@@ -214,7 +212,7 @@ def confusion(results: Results) -> Html:
     return chooser("Confusion table", "H1 against", choices, [trace], layout)
 
 
-def differences(title: str, rows: pl.DataFrame, name: str, results: Results) -> Html:
+def differences(title: str, rows: pl.DataFrame, name: str, results: Analysis) -> Html:
     """Mean differences with their intervals, against the threshold."""
     rows = rows.filter(col("n") > 0).top_k(MOST_POINTS, by=col("mean_diff").abs()).sort(name)
     margin = {"array": rows["mean_diff_high"] - rows["mean_diff"], "thickness": 1.2, "width": 3}
@@ -225,7 +223,7 @@ def differences(title: str, rows: pl.DataFrame, name: str, results: Results) -> 
         "marker": {"size": 9, "color": BLUE},
         "error_y": margin,
     }
-    limit = results.programme.thresholds.mean_diff
+    limit = results.config.thresholds.mean_diff
     layout = {
         "xaxis": {"type": "category"},
         "yaxis": {"title": {"text": _GAP}, "hoverformat": ".3f"},
@@ -236,9 +234,9 @@ def differences(title: str, rows: pl.DataFrame, name: str, results: Results) -> 
     return chart(title, [trace], layout, note) if rows.height else Html("")
 
 
-def _bias_axis(results: Results) -> Json:
+def _bias_axis(results: Analysis) -> Json:
     axis = {"title": {"text": "rater minus engine, points"}, "hoverformat": ".2f"}
-    return {"yaxis": axis, "shapes": _band(results.programme.thresholds.bias)}
+    return {"yaxis": axis, "shapes": _band(results.config.thresholds.bias)}
 
 
 def _band(limit: float) -> list[Json]:

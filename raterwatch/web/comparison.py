@@ -1,16 +1,14 @@
 """The report on the weighting strategies."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import polars as pl
 
+from raterwatch.findings.wording import Finding
 from raterwatch.web import page
 from raterwatch.web.page import BLUE, GREEN, GREY, ORANGE, RED, Html, Json
-from raterwatch.wording import Finding
-
-if TYPE_CHECKING:
-    from raterwatch.comparison import Comparison
+from scorers.comparison import Plan
 
 col = pl.col
 HEADINGS = {
@@ -38,7 +36,21 @@ _R = {"title": {"text": "r with the mean expert rating"}, "hoverformat": ".3f"}
 _MOST_POINTS, _MOST_CASES = 500, 100
 
 
-def report(found: "Comparison") -> str:
+class Compared(Protocol):
+    """What the report shows of a `raterwatch.Comparison`."""
+
+    strategies: pl.DataFrame
+    cases: pl.DataFrame
+    sets: pl.DataFrame
+    scores: pl.DataFrame
+    notes: list[str]
+    plan: Plan
+
+    @property
+    def undefined(self) -> dict[str, str]: ...
+
+
+def report(found: Compared) -> str:
     by_case = found.cases.pivot("strategy", index=["case", "n"], values="r")
     sizes = {"Cases": by_case.height, "Records": found.scores.height, "Rated records": found.scores["rating"].count()}
     method = "Each rated record is scored by weights that were fitted without it, leaving out ten at a time."
@@ -63,7 +75,7 @@ def report(found: "Comparison") -> str:
     )
 
 
-def findings(found: "Comparison") -> Iterator[Finding]:
+def findings(found: Compared) -> Iterator[Finding]:
     ranked = found.strategies.drop_nulls("median_r").sort("median_r", descending=True, maintain_order=True)
     if ranked.height > 1:
         best = ranked.row(0, named=True)
@@ -84,7 +96,7 @@ def findings(found: "Comparison") -> Iterator[Finding]:
         yield Finding("look", f"No {HEADINGS[name]}: {reason}")
 
 
-def _spread(found: "Comparison") -> Html:
+def _spread(found: Compared) -> Html:
     traces: list[Json] = [
         {"type": "box", "name": name, "y": rows["r"], "text": rows["case"], "marker": {"color": _COLORS[name]}}
         | {"boxpoints": "all", "pointpos": 0, "jitter": 0.4, "hoveron": "points"}
@@ -94,7 +106,7 @@ def _spread(found: "Comparison") -> Html:
     return page.chart("Correlation in each case", traces, layout, "Each point is a case.") if traces else Html("")
 
 
-def _cost(found: "Comparison") -> Html:
+def _cost(found: Compared) -> Html:
     traces: list[Json] = [
         {"name": name, "x": [cost], "y": [r], "mode": "markers", "marker": {"color": _COLORS[name], "size": 14}}
         for name, cost, r in found.strategies.select("strategy", "ratings_for_new_case", "median_r").drop_nulls().rows()
@@ -103,7 +115,7 @@ def _cost(found: "Comparison") -> Html:
     return page.chart("Agreement against cost", traces, layout, "The median case.") if traces else Html("")
 
 
-def _records(found: "Comparison") -> Html:
+def _records(found: Compared) -> Html:
     rated = found.scores.drop_nulls("fold")
     choices = {
         f"{case}, {name}": [{"x": rows[name].round(2), "y": rows["rating"].round(2), "text": rows["record"]}]
@@ -117,7 +129,7 @@ def _records(found: "Comparison") -> Html:
     return page.chooser("Scores against ratings", "Case and strategy", choices, traces, layout, note)
 
 
-def _reliability(found: "Comparison") -> Iterator[Html]:
+def _reliability(found: Compared) -> Iterator[Html]:
     if found.sets.is_empty():
         return
     traces: list[Json] = [

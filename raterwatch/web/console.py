@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from datetime import UTC, datetime
 from io import BytesIO
 from typing import Any
@@ -11,17 +10,18 @@ from urllib.parse import urlencode
 import polars as pl
 from aiohttp import web
 
-from raterwatch import wording
 from raterwatch.figures import widest
-from raterwatch.results import Results
+from raterwatch.findings import wording
+from raterwatch.findings.analysis import Analysis
+from raterwatch.findings.wording import Finding
 from raterwatch.web import charts, page
-from raterwatch.web.board import Board
+from raterwatch.web.cache import SnapshotCache
 from raterwatch.web.page import Html, section
 from raterwatch.web.views import AGREEMENT, GAP, MEANS, Views
-from raterwatch.wording import Finding
 from streams.errors import UnavailableError
 from streams.files import export
-from streams.monitor import snapshot
+from streams.rules.catalogue import PAGING
+from streams.rules.episodes import FIRING
 
 col = pl.col
 Query = Mapping[str, str]
@@ -40,8 +40,8 @@ _RESCORE |= {"score": "Score", "machine": "Engine", "residual": "Gap from peers"
 
 
 class Console:
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, cache: SnapshotCache) -> None:
+        self._cache = cache
 
     def routes(self) -> list[web.RouteDef]:
         pages = self._raters, self._items, self._groups, self._administrations, self._feed
@@ -55,7 +55,7 @@ class Console:
 
     def _page(self, path: str, build: Callable[[Views, Query], Page]) -> web.RouteDef:
         def render(query: Query) -> str:
-            title, blocks = build(Views(self._board.whole(), linked=True), query)
+            title, blocks = build(Views(self._cache.whole(), linked=True), query)
             return page.served(title, [self._trouble(), *blocks], MENU)
 
         async def serve(request: web.Request) -> web.Response:
@@ -65,7 +65,7 @@ class Console:
 
     def _trouble(self) -> Html:
         """Heads every page, so that old figures never pass for fresh ones."""
-        cause = self._board.trouble()
+        cause = self._cache.trouble()
         return page.findings(
             [Finding("act", cause, "These figures may be old, and new scores unwatched.")] if cause else []
         )
@@ -74,7 +74,8 @@ class Console:
         return "Firing now", [
             views.headline(),
             views.findings(),
-            views.alerts("Every firing alert", views.results.alerts),
+            views.alerts("Every firing alert", views.results.alerts.filter(FIRING)),
+            views.withdrawn(),
         ]
 
     def _raters(self, views: Views, query: Query) -> Page:
@@ -91,7 +92,7 @@ class Console:
         return "Administrations", views.administrations()
 
     def _feed(self, views: Views, query: Query) -> Page:
-        counts, newest, lag = views.results.counts, views.results.snapshot.head.newest, self._board.lag
+        counts, newest, lag = views.results.counts, views.results.snapshot.head.newest, self._cache.lag()
         age = "no event yet" if newest is None else wording.moment(datetime.fromtimestamp(newest / 1e6, UTC))
         flow = {"Waiting in Kafka": "unknown" if lag is None else f"{lag:,}", "Newest event": age}
         return "Feed", [
@@ -110,7 +111,7 @@ class Console:
             "Gap from peers": "peer_gap",
             "Seeded exact": "seeded_exact",
         }
-        series, doubted = results.reads(rater), self._with_history().rescore(rater)
+        series, doubted = results.reads(rater), results.rescore(rater)
         onset = results.firing.filter(rater=rater, rule="rater_drift")["onset"].dt.epoch("ms").first()
         download = page.link(
             f"Download all {doubted.height:,} as CSV", f"rescore.csv?{urlencode({'rater': rater})}", button=True
@@ -171,16 +172,12 @@ class Console:
         ]
 
     def _history(self, **about: str) -> Html:
-        results = self._with_history()
+        results = self._cache.whole()
         return Views(results, linked=True).alerts("Alert history", results.alerts.filter(**about))
-
-    def _with_history(self) -> Results:
-        results = self._board.whole()
-        return replace(results, snapshot=snapshot.with_history(results.store, results.snapshot))
 
     async def _rescore(self, request: web.Request) -> web.Response:
         def write(query: Query) -> bytes:
-            results, file = self._with_history(), BytesIO()
+            results, file = self._cache.whole(), BytesIO()
             export.write_csv(file, results.rescore(_one(results.raters, rater=query.get("rater", ""))["rater"].item()))
             return file.getvalue()
 
@@ -209,13 +206,13 @@ def _one(rows: pl.DataFrame, **about: str) -> pl.DataFrame:
     return found
 
 
-def _told(results: Results, **about: str | None) -> Html:
+def _told(results: Analysis, **about: str | None) -> Html:
     """The gravest alert of each rule that is firing for a subject."""
     firing = results.firing.filter(col(key).eq_missing(value) for key, value in about.items())
     firing = wording.gravest_first(firing).unique("rule", keep="first", maintain_order=True)
     found = [
         Finding(
-            "act" if alert["rule"] in wording.PAGES else "look",
+            "act" if alert["rule"] in PAGING else "look",
             f"{alert['rule']}: {alert['subject']}",
             wording.explained(alert),
             alert["step"],

@@ -7,46 +7,42 @@ from itertools import chain
 import polars as pl
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from raterwatch import wording
-from raterwatch.figures import COMPARISON, KINDS, NAMES
-from raterwatch.results import Results
+from raterwatch.figures import KINDS
+from raterwatch.findings import wording
+from raterwatch.findings.analysis import Analysis
 from raterwatch.web import server
-from raterwatch.web.board import RECENT, Board, Rest
-from streams.monitor.state import SUBJECT
+from raterwatch.web.cache import RECENT, SnapshotCache
+from streams.figures.catalogue import OF_RATER, OF_SCOPE
+from streams.figures.scopes import NAMES
+from streams.rules.episodes import SUBJECT
 
 col = pl.col
 
 # Figures are exported for at most this many subjects, so that the series stay bounded. Alerts have no limit.
 MOST = {"overall": 1, "administrations": RECENT, "items": 100, "groups": 100, "raters": 500}
-_FIGURES = [name for name in ("n", *COMPARISON, "prmse") if name != "mean_administration_qwk"]
-_RATER = {
-    "n": "Reads that have an engine score",
-    "bias": "Mean of the rater's score minus the engine's",
-    "rolling_n": "Reads in the rater's rolling window",
-    "rolling_bias": "Bias over the rater's rolling window",
-    "peer_gap": "Mean gap from what peers give on the same items",
-}
+_FIGURES = ["n", *(figure.name for figure in OF_SCOPE if figure.exported)]
 
 
 class MonitorMetrics:
-    def __init__(self, board: Board, programme: str) -> None:
-        self._board, self._programme = board, programme
-        self._at_rest: tuple[Rest | None, dict[str, bytes]] = None, {}
+    def __init__(self, cache: SnapshotCache, programme: str) -> None:
+        self._cache, self._programme = cache, programme
+        self._at_rest: tuple[object, dict[str, bytes]] = None, {}
 
     def page(self) -> bytes:
         """Empty until there are figures. The alerts of administrations at rest are written out only once."""
-        if (latest := self._board.latest) is None:
+        if (latest := self._cache.latest) is None:
             return b""
-        results, (rest, lines) = latest.results, self._at_rest
-        if rest is not latest.rest:
-            families = self._alerts(latest.rest.firing) if latest.rest.firing.height else ()
+        results, (written, lines) = latest.results, self._at_rest
+        if written != (latest.past, latest.resting):
+            families = self._alerts(at_rest) if (at_rest := latest.at_rest).height else ()
             lines = {family.name: server.exposition([family]).split(b"\n", 2)[2] for family in families}
-            self._at_rest = latest.rest, lines
+            self._at_rest = (latest.past, latest.resting), lines
         firing = results.firing.filter(~col("administration").is_in(results.snapshot.closed).fill_null(False))
-        parts = self._feed(results, latest.rest), self._alerts(firing), self._scopes(results), self._raters(results)
+        feed = self._feed(results, len(latest.resting))
+        parts = feed, self._alerts(firing), self._scopes(results), self._raters(results)
         return b"".join(server.exposition([family]) + lines.get(family.name, b"") for family in chain(*parts))
 
-    def _feed(self, results: Results, rest: Rest) -> Iterator[Metric]:
+    def _feed(self, results: Analysis, resting: int) -> Iterator[Metric]:
         counts, newest, now = results.counts, results.snapshot.head.newest, time.time()
         for name, meaning in (
             ("events", "Score events read, whatever became of them"),
@@ -59,17 +55,20 @@ class MonitorMetrics:
         for name, meaning, value in (
             ("responses", "Responses with any event, seeded ones apart", counts["responses"]),
             ("paired_responses", "Responses with an H1 and an engine score", counts["paired"]),
-            ("consumer_lag_records", "Records in the topic that are not yet counted", self._board.lag),
+            ("consumer_lag_records", "Records in the topic that are not yet counted", self._cache.lag()),
             ("newest_event_age_seconds", "Age of the newest event", newest and now - newest / 1e6),
-            ("figures_age_seconds", "Time since the figures were checked against the store", now - self._board.checked),
+            ("figures_age_seconds", "Time since the figures were checked against the store", now - self._cache.checked),
         ):
             yield self._gauge(name, meaning, pl.DataFrame({"value": [value]}), [], "value")
         sides = pl.DataFrame({"missing": ["machine", "human"], "value": [counts["human_only"], counts["machine_only"]]})
         yield self._gauge("unpaired_responses", "Responses that wait for one side", sides, ["missing"], "value")
+        engines = pl.DataFrame({"engine": results.snapshot.engines[: MOST["items"]]}, {"engine": pl.String})
+        engines = engines.with_columns(value=(pl.int_range(pl.len()) == 0).cast(pl.Int8))
+        yield self._gauge("engine_counts", "1 for the engine that counts, 0 for others", engines, ["engine"], "value")
         sizes = {kind: results.scopes.filter(KINDS[kind][0]).height for kind in KINDS} | {
             "raters": results.raters.height
         }
-        sizes["administrations"] += len(rest.touched)
+        sizes["administrations"] += resting
         left = pl.DataFrame({"kind": list(MOST), "value": [max(0, sizes[kind] - MOST[kind]) for kind in MOST]})
         yield self._gauge(
             "unexported_subjects", "Subjects whose figures are only in the console", left, ["kind"], "value"
@@ -85,7 +84,7 @@ class MonitorMetrics:
         yield self._gauge("alert_n", "Reads, responses or candidates behind a firing rule", firing, explained, "n")
         yield self._gauge("alert_since_timestamp_seconds", "When it began, in event time", firing, labels, "since")
 
-    def _scopes(self, results: Results) -> Iterator[Metric]:
+    def _scopes(self, results: Analysis) -> Iterator[Metric]:
         """Those busiest in the rolling window first, then the latest administrations, then the largest."""
         windows = {"total": results.scopes, "rolling": results.rolling_scopes}
         both = pl.concat(rows.with_columns(window=pl.lit(name)) for name, rows in windows.items() if rows is not None)
@@ -103,12 +102,13 @@ class MonitorMetrics:
                 for name in "point", "center", "lower", "upper":
                     yield self._gauge(f"{prefix}_shewhart_{name}", f"Shewhart chart: {name}", points, labels, name)
 
-    def _raters(self, results: Results) -> Iterator[Metric]:
+    def _raters(self, results: Analysis) -> Iterator[Metric]:
         """Those with an alert first, then the widest rolling bias."""
         flagged = col("rater").is_in(results.firing["rater"].drop_nulls().implode())
         raters = results.raters.top_k(MOST["raters"], by=[flagged, col("rolling_bias").abs(), "rater"])
-        for name, meaning in _RATER.items():
-            yield self._gauge(f"rater_{name}", meaning, raters, ["rater"], name)
+        for figure in OF_RATER:
+            if figure.exported:
+                yield self._gauge(f"rater_{figure.name}", figure.label, raters, ["rater"], figure.name)
 
     def _gauge(self, name: str, meaning: str, rows: pl.DataFrame, labels: Sequence[str], value: str) -> Metric:
         """An undefined figure has no sample, and a label that does not apply is left out."""

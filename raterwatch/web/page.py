@@ -14,7 +14,7 @@ from typing import Any, NewType
 import msgspec
 import polars as pl
 
-from raterwatch.wording import Finding
+from raterwatch.findings.wording import Finding
 
 Html = NewType("Html", str)
 Json = dict[str, Any]  # a Plotly trace or layout; a Polars series may stand for a list

@@ -4,12 +4,13 @@ from html import escape
 
 import polars as pl
 
-from raterwatch import verdict, wording
 from raterwatch.figures import widest
-from raterwatch.results import Results
+from raterwatch.findings import verdict, wording
+from raterwatch.findings.analysis import Analysis
 from raterwatch.web import charts, page
 from raterwatch.web.page import Html, section, table, text
 from raterwatch.web.views import AGREEMENT, Views
+from streams.rules.catalogue import RULES
 
 col = pl.col
 
@@ -32,7 +33,7 @@ _DENOMINATORS = {
 }
 
 
-def render(results: Results) -> str:
+def render(results: Analysis) -> str:
     views = Views(results)
     return page.standalone(
         "Scoring report",
@@ -52,14 +53,14 @@ def render(results: Results) -> str:
             section("Groups", *views.groups()),
             section("Administrations", *views.administrations(), charts.boxes(results)),
             section("Responses to review", *_responses(results)),
-            section("Alerts", views.alerts("Every alert", results.alerts)),
+            section("Alerts", views.alerts("Every alert", results.alerts), views.withdrawn()),
             section("Data", *_data(results, views)),
             section("Method", *_method(results)),
         ],
     )
 
 
-def for_notebook(results: Results) -> str:
+def for_notebook(results: Analysis) -> str:
     """Without scripts or styles, which notebooks treat in too many ways."""
     found = "".join(
         f"<li><b>{escape(one.headline)}.</b> {escape(one.detail)}</li>" for one in verdict.findings(results)
@@ -70,10 +71,10 @@ def for_notebook(results: Results) -> str:
     return f"<p>{escape(repr(results)[1:-1])}</p><ol>{found}</ol>{overview._repr_html_()}"
 
 
-def _raters(results: Results, views: Views) -> list[Html]:
+def _raters(results: Analysis, views: Views) -> list[Html]:
     raters = results.raters.join(results.review.rater_margins, on="rater", how="left", maintain_order="left")
     raters = raters.with_columns(low=col("bias") - col("bias_margin"), high=col("bias") + col("bias_margin"))
-    by_item = widest(results.rater_items.filter(col("n") > results.programme.threshold("reads")), "bias")
+    by_item = widest(results.rater_items.filter(col("n") > results.config.threshold("reads")), "bias")
     return [
         charts.funnel(results),
         charts.raters_over_time(results, widest(raters, "rolling_bias")["rater"].to_list()),
@@ -88,8 +89,8 @@ def _raters(results: Results, views: Views) -> list[Html]:
     ]
 
 
-def _responses(results: Results) -> list[Html]:
-    gap = results.programme.adjudication_gap
+def _responses(results: Analysis) -> list[Html]:
+    gap = results.config.adjudication_gap
     how = "Where H1 and the engine are on different scale points, the one further from H2 is the outlier."
     return [
         table(
@@ -108,7 +109,7 @@ def _responses(results: Results) -> list[Html]:
     ]
 
 
-def _data(results: Results, views: Views) -> list[Html]:
+def _data(results: Analysis, views: Views) -> list[Html]:
     codes = results.codes.with_columns(col("rate") * 100)
     return [
         views.counts(),
@@ -119,62 +120,26 @@ def _data(results: Results, views: Views) -> list[Html]:
     ]
 
 
-def _method(results: Results) -> list[Html]:
-    programme = results.programme
-    limits, chart, margin = programme.thresholds, programme.shewhart, programme.truncate_margin
+def _method(results: Analysis) -> list[Html]:
+    config = results.config
+    margin = config.truncate_margin
     truncated = (
         "not truncated" if margin == "off" else "truncated to it" + f", with a margin of {margin:g}" * bool(margin)
     )
-    center = "the mean of the points" if chart.center == "mean" else f"{chart.baseline:g}"
-    reach = (
-        f"{chart.limit:g}" if chart.limit else f"{chart.sigmas:g} standard errors of the candidates' mean differences"
-    )
-    reads, responses = f"more than {limits.reads} reads", f"{limits.responses} responses"
-    rules = [
-        (
-            "rater_bias",
-            f"The bias over the last {programme.rolling_reads} reads is {limits.bias:g} or more, either way",
-            reads,
-        ),
-        ("rater_item_bias", f"The bias on one item is {limits.bias:g} or more, either way", reads),
-        (
-            "shewhart_administration, shewhart_group",
-            f"The point is further from {center} than {reach}",
-            f"more than {limits.candidates} candidates",
-        ),
-        ("mean_diff", f"The mean difference is beyond ±{limits.mean_diff:g}", responses),
-        ("smd", f"The standardized mean difference is beyond ±{limits.smd:g}", responses),
-        (
-            "h1_h2_smd",
-            f"The same, of H1 against H2, is beyond ±{limits.h1_h2_smd:g}",
-            f"{limits.responses} double-scored",
-        ),
-        ("qwk", f"Quadratic weighted kappa, to two places, is under {limits.qwk:g}", responses),
-        ("correlation", f"The correlation, to two places, is under {limits.correlation:g}", responses),
-        (
-            "rater_drift",
-            "A sequential test finds that a rater has changed, or stands far from peers on the same items",
-            "enough peers",
-        ),
-        (
-            "engine_shift",
-            "A sequential test finds that raters as a whole have moved against the engine",
-            "a settled baseline",
-        ),
-    ]
+    rules = [(rule.name, *rule.conditions(config)) for rule in RULES.values()]
     return [
         text(
-            f"The scale is {programme.scale}{', inferred from the human scores' * results.scale_inferred}."
+            f"The scale is {config.scale}{', inferred from the human scores' * results.scale_inferred}."
             " Engine scores are"
             f" {truncated}, and go to the nearest scale point only for kappa and agreement."
-            if programme.scale
+            if config.scale
             else ""
         ),
         text(
             "H1 and H2 are a response's first and second human reads. Every difference is human minus engine:"
             " above zero is"
             " lenient, and below is harsh. The standardized mean difference (SMD) divides by"
-            f" {_DENOMINATORS[programme.smd_denominator]}. PRMSE is the share of true-score variance that the"
+            f" {_DENOMINATORS[config.smd_denominator]}. PRMSE is the share of true-score variance that the"
             " engine explains."
         ),
         text(
@@ -184,9 +149,7 @@ def _method(results: Results) -> list[Html]:
             " and seeded responses count only toward raters' accuracy."
         ),
         text(
-            f"These items have a scale or thresholds of their own: {', '.join(programme.items)}."
-            if programme.items
-            else ""
+            f"These items have a scale or thresholds of their own: {', '.join(config.items)}." if config.items else ""
         ),
         table(
             "Rules",

@@ -4,30 +4,25 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from raterwatch import verdict, wording
 from raterwatch.figures import widest
-from raterwatch.results import Results
+from raterwatch.findings import verdict, wording
+from raterwatch.findings.analysis import Analysis
 from raterwatch.web import charts, page
 from raterwatch.web.page import Html
-from streams.monitor.state import SUBJECT
+from streams.figures.catalogue import labels
+from streams.rules.episodes import SUBJECT
 
 col = pl.col
 
-MEANS = {
-    "n": "n",
-    "human_mean": "H1 mean",
-    "human_sd": "H1 SD",
-    "machine_mean": "Engine mean",
-    "machine_sd": "Engine SD",
-}
-GAP = {"mean_diff": "Difference", "mean_diff_low": "95% from", "mean_diff_high": "to"}
-AGREEMENT = {"smd": "SMD", "r": "r", "qwk": "QWK", "exact": "Exact", "adjacent": "Adjacent"}
-RATER = {"rater": "Rater", "n": "Paired reads", "bias": "Bias", "rolling_bias": "Rolling bias"}
+MEANS = {"n": "n"} | labels("human_mean", "human_sd", "machine_mean", "machine_sd")
+GAP = labels("mean_diff", "mean_diff_low", "mean_diff_high")
+AGREEMENT = labels("smd", "r", "qwk", "exact", "adjacent")
+RATER = {"rater": "Rater"} | labels("n", "bias", "rolling_bias")
 
 
 @dataclass(frozen=True)
 class Views:
-    results: Results
+    results: Analysis
     linked: bool = False  # whether each subject has a page of its own
 
     def findings(self) -> Html:
@@ -38,10 +33,11 @@ class Views:
         counts, overall = self.results.counts, self.results.overall
         figures = {"Mean difference": overall.mean_diff, "Correlation": overall.r, "QWK": overall.qwk}
         figures |= {"QWK of two humans": overall.h1_h2.qwk if overall.h1_h2 else None, "PRMSE": overall.prmse}
-        return page.facts(
+        facts = page.facts(
             {"Paired responses": f"{counts['paired']:,}", "Raters": f"{self.results.raters.height:,}"}
             | {name: wording.figure(value) for name, value in figures.items() if value is not None}
         )
+        return Html(facts + page.text(wording.engines(self.results.engine, self.results.other_engines)))
 
     def alerts(self, title: str, episodes: pl.DataFrame) -> Html:
         """One line for each subject and rule, however often it has crossed the threshold."""
@@ -60,21 +56,17 @@ class Views:
         moments = "Times are UTC." if self.results.timed else "Moments are row numbers, since the events have no times."
         return self.table(title, lines, columns, f"Each line shows its latest episode. {moments}")
 
-    def raters(self, rows: pl.DataFrame, more: dict[str, str]) -> Html:
-        columns = (
-            {"rater": "", "n": "", "bias": ""}
-            | more
-            | RATER
-            | {
-                "peer_gap": "Gap from peers",
-                "noise_ratio": "Scatter, to peers'",
-                "spread_ratio": "Spread, to peers'",
-                "seconds": "Seconds",
-                "coded": "Codes",
-                "seeded_n": "Seeded reads",
-                "seeded_exact": "Seeded exact",
-            }
+    def withdrawn(self) -> Html:
+        rows = self.results.withdrawn.with_columns(subject=wording.subject()).reverse()
+        columns = {"subject": "Subject", "rule": "Rule", "direction": "Direction", "value": "Value"}
+        columns |= {"raised": "Raised", "withdrawn": "Withdrawn"}
+        return self.table(
+            "Withdrawn alerts", rows, columns, "They were exported, and later events took their ground away."
         )
+
+    def raters(self, rows: pl.DataFrame, more: dict[str, str]) -> Html:
+        habits = labels("peer_gap", "noise_ratio", "spread_ratio", "seconds", "coded", "seeded_n", "seeded_exact")
+        columns = {"rater": "", "n": "", "bias": ""} | more | RATER | habits
         used = {
             name: heading for name, heading in columns.items() if name in RATER or rows[name].fill_null(0).abs().sum()
         }
@@ -93,7 +85,7 @@ class Views:
 
     def all_items(self) -> list[Html]:
         results = self.results
-        columns = {"item": "Item"} | MEANS | GAP | AGREEMENT | {"qwk_drop": "Drop in QWK", "prmse": "PRMSE"}
+        columns = {"item": "Item"} | MEANS | GAP | AGREEMENT | labels("qwk_drop", "prmse")
         return [
             charts.differences("Humans against the engine, by item", results.pooled_items, "item", results),
             self.table("Items over all administrations", results.pooled_items, columns),
@@ -103,6 +95,7 @@ class Views:
     def counts(self) -> Html:
         names = {"events": "Events", "duplicates": "Duplicates", "rejected": "Unusable", "responses": "Responses"}
         names |= {"human_only": "Without an engine score", "machine_only": "Without an H1"}
+        names |= {"truncated": "Engine scores truncated"}
         return page.facts({label: f"{self.results.counts[name]:,}" for name, label in names.items()})
 
     def coverage(self) -> Html:
@@ -116,20 +109,19 @@ class Views:
         for (dimension,), rows in results.groups.partition_by("dimension", as_dict=True).items():
             blocks += [
                 charts.shewhart(f"Shewhart chart by {dimension}", rows, "group", results),
-                charts.gaps(f"Raw and standardized gaps by {dimension}", rows, results.programme.human_weight),
+                charts.gaps(f"Raw and standardized gaps by {dimension}", rows, results.config.human_weight),
             ]
         columns = {"group": "Group", "dimension": "Dimension", "candidates": "Candidates", "n": "n"} | GAP
-        columns |= {"standardized_gap": "Standardized gap", "contributory_gap": "Contributory gap", "qwk": "QWK"}
-        columns |= {"mean_administration_qwk": "Mean QWK of administrations"}
+        columns |= labels("standardized_gap", "contributory_gap", "qwk", "mean_administration_qwk")
         return [*blocks, self.table("Groups", widest(results.groups, "mean_diff"), columns)]
 
     def administrations(self) -> list[Html]:
         rows, name = self.results.administrations, {"administration": "Administration"}
-        means = MEANS | {"h1_h2_machine_mean": "H2 mean", "h1_h2_machine_sd": "H2 SD"} | GAP | {"sd_ratio": "SD ratio"}
+        means = MEANS | {"h1_h2_machine_mean": "H2 mean", "h1_h2_machine_sd": "H2 SD"} | GAP | labels("sd_ratio")
         means |= {"h1_h2_mean_diff": "H1-H2 difference", "h1_h2_sd_ratio": "H1-H2 SD ratio"}
-        agreement = {"candidate_r": "Candidate r", "candidate_r_low": "95% from", "candidate_r_high": "to"}
-        agreement |= {"h1_h2_candidate_r": "H1-H2 candidate r", "mean_item_qwk": "Mean item QWK", "qwk": "QWK"}
-        agreement |= {"h1_h2_qwk": "H1-H2 QWK", "qwk_drop": "Drop in QWK", "r_drop": "Drop in r", "prmse": "PRMSE"}
+        agreement = labels("candidate_r", "candidate_r_low", "candidate_r_high")
+        agreement |= {"h1_h2_candidate_r": "H1-H2 candidate r"} | labels("mean_item_qwk", "qwk")
+        agreement |= {"h1_h2_qwk": "H1-H2 QWK"} | labels("qwk_drop", "r_drop", "prmse")
         return [
             charts.shewhart("Shewhart chart by administration", rows, "administration", self.results),
             self.table("Means and spreads", rows, name | means, "H2's figures are over the double-scored responses."),

@@ -6,8 +6,8 @@ from itertools import pairwise
 import polars as pl
 
 from streams.errors import InputError
-from streams.monitor.events import MACHINE
-from streams.stats.scale import LARGEST_SCORE, UNIT, Scale, units
+from streams.events.schema import MACHINE
+from streams.scale import LARGEST_SCORE, UNIT, Scale, units
 
 _ASK = "Give the scale, such as --scale 1-4 or --scale 1-4:0.5; scores that are off it will be listed"
 

@@ -9,9 +9,9 @@ import msgspec
 import polars as pl
 
 from streams.errors import InputError
+from streams.events.schema import FIELDS, ROLES
 from streams.files import spelling
 from streams.files.sheet import Sheet, plain
-from streams.monitor.events import FIELDS, ROLES
 
 PER_READ = ("rater", "code", "time", "seconds", "revision")  # wide columns such as h1_rater
 _WIDE = re.compile(f"(machine|adjudicator|expert|h[1-9][0-9]?)(?:_({'|'.join(PER_READ)}))?")

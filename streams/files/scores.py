@@ -8,12 +8,13 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from streams.config import Config
+from streams.events import groups
+from streams.events import schema as events
+from streams.events.schema import FIELDS, RESPONSE, SCHEMA
+from streams.events.text import rfc3339
 from streams.files.layout import Layout
 from streams.files.sheet import Sheet
-from streams.monitor import events, groups
-from streams.monitor.events import FIELDS, RESPONSE, SCHEMA
-from streams.monitor.programme import Programme
-from streams.monitor.text import rfc3339
 
 _SLICE = 500_000
 _REPEATING = ("administration", "item", "rater", "code", "groups")  # held as categories, to save memory
@@ -89,9 +90,9 @@ def parse(parts: Iterable[pl.DataFrame]) -> Scores:
     return Scores(pl.concat(usable), pl.concat(rejected))
 
 
-def on_scale(scores: Scores, programme: Programme) -> Scores:
+def on_scale(scores: Scores, config: Config) -> Scores:
     """Move the human scores that are off their scale to the rejected."""
-    checked = events.check_scale(scores.events.with_columns(problem=pl.lit(None, pl.String)), programme)
+    checked = events.check_scale(scores.events.with_columns(problem=pl.lit(None, pl.String)), config)
     off = checked.drop_nulls("problem")
     if off.is_empty():
         return scores

@@ -12,7 +12,7 @@ import msgspec
 import polars as pl
 
 from streams.errors import InputError
-from streams.monitor import decoding
+from streams.events import decoding
 
 Known = Callable[[str], bool]  # whether the caller has a use for a column with this header
 

@@ -5,7 +5,7 @@ from typing import Literal
 import polars as pl
 
 from streams.errors import InputError
-from streams.monitor.text import timestamp
+from streams.events.text import timestamp
 
 DateOrder = Literal["dmy", "mdy"]
 

@@ -1,8 +1,10 @@
 """What passes between the batch loop and a worker's job."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from itertools import count
+from typing import Any, Protocol
+from zlib import crc32
 
 import polars as pl
 
@@ -30,11 +32,19 @@ class Batch:
         """Records that came from no topic."""
         return cls("", list(values), [timestamp] * len(values), [0] * len(values), list(range(len(values))))
 
-    def origins(self) -> pl.DataFrame:
-        """Each record's `row`, `partition` and `offset`."""
-        return pl.DataFrame(
-            {"partition": self.partitions, "offset": self.offsets}, dict.fromkeys(("partition", "offset"), pl.Int64)
-        ).with_row_index("row")
+    def last(self) -> dict[int, tuple[int, int]]:
+        """The offset and the checksum of the last record of each partition."""
+        ends = dict(zip(self.partitions, count())) if self.spans else {}
+        return {number: (self.offsets[i], crc32(self.values[i] or b"")) for number, i in ends.items()}
+
+    def until(self, stops: Mapping[int, int], skipped: Collection[int]) -> "Batch":
+        """The records before an offset of some partitions, without those at some indices."""
+        places = enumerate(zip(self.partitions, self.offsets, strict=True))
+        kept = [i for i, (number, offset) in places if offset < stops.get(number, offset + 1) and i not in skipped]
+        columns: list[list[Any]] = [self.values, self.timestamps, self.partitions, self.offsets]
+        spans = {number: range(span.start, stops.get(number, span.stop)) for number, span in self.spans.items()}
+        values, timestamps, partitions, offsets = ([column[i] for i in kept] for column in columns)
+        return Batch(self.topic, values, timestamps, partitions, offsets, spans)
 
     def dead_letters(self, problems: pl.Series) -> list[Message]:
         """Each record that has a problem, byte for byte, with its origin, its time and the reason as headers."""

@@ -27,7 +27,7 @@ from kafka.errors import (
 from streams.errors import InputError, UnavailableError
 from streams.kafka.security import Security
 
-SCORES, REJECTED, CASES, CASE_SCORES = "scores", "rejected", "cases", "case_scores"
+SCORES, REJECTED, COMMANDS, CASES, CASE_SCORES = "scores", "rejected", "commands", "cases", "case_scores"
 PARTITIONS = 4
 CONNECT_MS = 5000
 REQUEST_MS = 15_000  # longer than a rebalance can take
@@ -75,7 +75,7 @@ class Cluster:
             cause = denied and f"the login lacks a permission on a {denied[1].lower()}; `raterwatch check` says which"
             raise UnavailableError(f"Kafka at {self.servers}: {cause or str(error)[:300]}") from None
 
-    def greet(self) -> None:
+    def check_connection(self) -> None:
         """Say why no broker lets us in, if none does. Both clients hide the cause, and kafka-python leaks a thread."""
 
         async def knock(host: str, port: int) -> None:
@@ -98,7 +98,7 @@ class Cluster:
         raise UnavailableError(f"Kafka at {self.servers}: {cause}")
 
     def admin(self) -> Any:
-        self.greet()
+        self.check_connection()
         with self.reaching():
             return KafkaAdminClient(**self.options(), bootstrap_timeout_ms=CONNECT_MS)
 
@@ -108,7 +108,8 @@ class Cluster:
             existing = admin.list_topics()
             for name in names:
                 if self.topic(name) not in existing:
-                    topic = {"num_partitions": PARTITIONS, "configs": {} if name == CASES else _KEEP_ALL}
+                    partitions = 1 if name == COMMANDS else PARTITIONS
+                    topic = {"num_partitions": partitions, "configs": {} if name == CASES else _KEEP_ALL}
                     with suppress(TopicAlreadyExistsError):  # another worker was quicker
                         admin.create_topics({self.topic(name): topic}, wait_for_metadata=True)
 

@@ -6,7 +6,7 @@ from zlib import crc32
 from streams.errors import StateError
 from streams.kafka.topic import Topic
 from streams.monitor.ledger import Ledger
-from streams.monitor.state import Head
+from streams.store.head import Head
 
 log = logging.getLogger(__name__)
 

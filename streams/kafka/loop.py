@@ -50,7 +50,7 @@ class BatchLoop:
                 self._progress.restart()
             await pause(stop, RETRY_SECONDS)
 
-    async def lag(self) -> int | None:
+    def lag(self) -> int | None:
         """Records of the whole topic that no worker has finished; None while they are stuck, or this one is."""
         return self._progress.lag if self._outage is None and not self._progress.stuck else None
 

@@ -20,7 +20,7 @@ class Progress:
         self._since: dict[int, float] = {}
 
     def measure(self, end: Mapping[int, int], done: Mapping[int, int], awaited: Collection[int]) -> None:
-        """A partition that is not `awaited` may be waiting its turn in time order, as long as another moves."""
+        """A partition that is not `awaited` may be waiting at a command, as long as another moves."""
         now, before, self._done = time.monotonic(), self._done, done
         behind = {number: at for number in end if (at := done.get(number, 0)) < end[number]}
         self.lag = sum(end[number] - at for number, at in behind.items())

@@ -4,33 +4,28 @@ import asyncio
 import time
 from collections.abc import Awaitable, Iterable, Mapping
 from contextlib import suppress
+from operator import attrgetter
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
-from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import IllegalStateError, KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 
 from streams.errors import StateError
-from streams.kafka.backlog import Backlog
 from streams.kafka.batch import Batch
 from streams.kafka.cluster import Cluster
 from streams.kafka.topic import Topic
 
-RECORD_BYTES = 800  # on average; a batch of larger records has fewer
 POLL_MS = 200
 SESSION_MS = 10_000  # how long a dead worker keeps its partitions
 METADATA_MS = 10_000  # how soon added partitions are noticed
-PATIENCE_SECONDS = 2  # with a partition that has records and does not deliver them
-
-# aiokafka copies each record that its C code has parsed into a Python object, which took a sixth of a worker's time.
-# The parsed record has all that is needed here. These names are private, and one more reason to pin the version.
-PartitionRecords._consumer_record = lambda self, partition, record: record
-PartitionRecords.__iter__ = lambda self: self._records_iterator
+QUIET_SECONDS = 5  # without a record, after which a partition is awaited
 
 
 class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, cluster: Cluster, topic: Topic, group: str, records: int) -> None:
         self._topic = topic
-        self._backlog = Backlog(topic.name, records, records * RECORD_BYTES)
+        self._most = records
+        self._starts: dict[int, int] = {}  # where the next batch begins, in each partition that has been placed
+        self._heard: dict[int, float] = {}  # when each last delivered a record
         self.behind = False  # whether the last batch left records waiting
         self._missing: dict[TopicPartition, int] = {}  # offsets that the broker last said it does not have
         self._consumer = AIOKafkaConsumer(
@@ -70,19 +65,19 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             await asyncio.gather(*(part.close() for part in parts if part), return_exceptions=True)
 
     def forget(self) -> None:
-        self._backlog.lanes.clear()
+        self._starts.clear()
 
     def placed(self) -> bool:
-        return all(each.partition in self._backlog.lanes for each in self._consumer.assignment())
+        return all(each.partition in self._starts for each in self._consumer.assignment())
 
     def awaited(self) -> set[int]:
-        """Our partitions that have no record in hand."""
-        held = {number for number, lane in self._backlog.lanes.items() if lane.values}
+        """Our partitions that have not lately delivered a record."""
+        held = {number for number, heard in self._heard.items() if heard > time.monotonic() - QUIET_SECONDS}
         return {each.partition for each in self._consumer.assignment()} - held
 
     def place(self, done: Mapping[int, int]) -> None:
         """Seek to where the finished work ends."""
-        lanes, missing, self._missing = self._backlog.lanes, self._missing, {}
+        missing, self._missing = self._missing, {}
         for each in self._consumer.assignment():
             offset = done.get(each.partition, 0)
             if missing.get(each) == offset:
@@ -90,35 +85,34 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
                     f"{each.topic} no longer has offset {offset} of partition {each.partition}, where the work must"
                     f" resume, so records were lost unread. To go on with those that remain, {self._topic.rebuild}"
                 )
-            if each.partition not in lanes or lanes[each.partition].start != offset:
+            if self._starts.get(each.partition) != offset:
                 self._consumer.seek(each, offset)
-                self._backlog.place(each.partition, offset)
+                self._starts[each.partition] = offset
 
     async def fetch(self) -> Batch:
-        """What has arrived, or a full batch if there is a backlog."""
-        backlog, consumer, patience = self._backlog, self._consumer, time.monotonic() + PATIENCE_SECONDS
-        behind, prefetched = list(backlog.lanes), True
+        """What has arrived, up to a full batch."""
+        consumer, batch, placed = self._consumer, Batch(self._topic.name), list(map(self._partition, self._starts))
         try:
-            if not backlog.lanes:  # a spare worker must poll too, or the group drops it and its errors go unseen
-                await consumer.getmany(timeout_ms=POLL_MS // 4)
-            while backlog.lanes:
-                wanted = list(map(self._partition, backlog.wanted(behind)))
-                idle = not any(lane.values for lane in backlog.lanes.values())
-                fetched = (
-                    await consumer.getmany(*wanted, timeout_ms=POLL_MS if idle else POLL_MS // 10) if wanted else {}
-                )
-                for each in wanted:
-                    if each.partition not in backlog.lanes:  # a rebalance took it, and `position` would wait for ever
-                        raise IllegalStateError
-                    backlog.add(each.partition, fetched.get(each, ()), await consumer.position(each))
-                ends = {number: consumer.last_stable_offset(self._partition(number)) for number in backlog.lanes}
-                behind = [number for number, end in ends.items() if end is None or end > backlog.lanes[number].end]
-                if prefetched and any(fetched.values()):  # the client took these before the last commit; ask for newer
-                    prefetched = False
-                elif set(behind).isdisjoint(backlog.wanted(behind)) or time.monotonic() > patience:
-                    batch = backlog.take(behind)
-                    self.behind = bool(behind) or any(lane.values for lane in backlog.lanes.values())
-                    return batch
+            # A spare worker must poll too, or the group drops it and its errors go unseen.
+            fetched = await consumer.getmany(*placed, timeout_ms=POLL_MS, max_records=self._most)
+            self.behind = False
+            for each in placed:
+                number, records = each.partition, fetched.get(each, ())
+                if number not in self._starts:  # a rebalance took it, and `position` would wait for ever
+                    raise IllegalStateError
+                # The position also passes transaction markers and aborted records.
+                span = batch.spans[number] = range(self._starts[number], await consumer.position(each))
+                self.behind |= (consumer.last_stable_offset(each) or 0) > span.stop
+                batch.values += map(attrgetter("value"), records)
+                batch.timestamps += map(attrgetter("timestamp"), records)
+                batch.offsets += map(attrgetter("offset"), records)
+                batch.partitions += [number] * len(records)
+                if records:
+                    self._heard[number] = time.monotonic()
+            if len(placed) == len(self._starts) > 0:
+                self._starts = {number: span.stop for number, span in batch.spans.items()}
+                # The quiet partitions have spans too, so that the commit notices if the store has lost their work.
+                return batch if any(batch.spans.values()) else Batch(self._topic.name)
         except OffsetOutOfRangeError as error:
             self._missing = error.args[0]  # harmless if another worker has gone past them; `place` will know
         except UnicodeDecodeError:

@@ -23,7 +23,7 @@ class Topic:
     """Asked through kafka-python, since aiokafka knows topics only by name, and a recreated topic keeps its name."""
 
     def __init__(self, cluster: Cluster, name: str, group: str) -> None:
-        self.name, self._cluster, self._group = cluster.topic(name), cluster, group
+        self.name, self.cluster, self._group = cluster.topic(name), cluster, group
         self.rebuild = f"rebuild with --namespace NEW --source {cluster.source or cluster.namespace}"
         self._admin = cluster.admin()
         self._id: str | None = None
@@ -41,17 +41,17 @@ class Topic:
 
     def confirm(self) -> list[TopicPartition]:
         """The partitions, once the topic is known to be the one that was first seen."""
-        with self._cluster.reaching():
+        with self.cluster.reaching():
             (found,) = self._admin.describe_topics([self.name])
             if found["error_code"]:
                 raise for_code(found["error_code"])(self.name)
         self._id = self._id or str(found.get("topic_id"))
         if self._id != str(found.get("topic_id")):
-            raise UnavailableError(f"Kafka at {self._cluster.servers}: {self.name} was recreated")
+            raise UnavailableError(f"Kafka at {self.cluster.servers}: {self.name} was recreated")
         # A new leader may lack records that were counted. Connecting anew checks that.
         epochs = {partition["partition_index"]: partition.get("leader_epoch") for partition in found["partitions"]}
         if any(self._epochs.setdefault(number, epoch) != epoch for number, epoch in epochs.items()):
-            raise UnavailableError(f"Kafka at {self._cluster.servers}: {self.name} has a new leader")
+            raise UnavailableError(f"Kafka at {self.cluster.servers}: {self.name} has a new leader")
         return [TopicPartition(self.name, number) for number in epochs]
 
     def values(self, offsets: Mapping[int, int]) -> dict[int, bytes | None]:
@@ -66,12 +66,12 @@ class Topic:
             async with asyncio.timeout(_SILENCE_SECONDS):
                 return {each.partition: (await consumer.getone(each)).value for each in wanted}
 
-        with _consumer(self._cluster, max_partition_fetch_bytes=1024) as (runner, consumer):
+        with _consumer(self.cluster, max_partition_fetch_bytes=1024) as (runner, consumer):
             return runner.run(fetch(consumer))
 
     def configs(self) -> dict[str, str]:
         """Empty if we may not ask."""
-        with self._cluster.reaching():
+        with self.cluster.reaching():
             found = self._admin.describe_configs([ConfigResource("topic", self.name)], config_filter="all")
         return {name: config["value"] for name, config in found["topic"][self.name].items()}
 
@@ -84,12 +84,12 @@ class Topic:
 
     def noted(self) -> dict[int, int]:
         """How far the consumer group says that it has come."""
-        with self._cluster.reaching():
+        with self.cluster.reaching():
             found = self._admin.list_group_offsets(self._group)[self._group]
         return {each.partition: at.offset for each, at in found.items() if each.topic == self.name and at.offset >= 0}
 
     def _offsets(self, which: OffsetSpec) -> dict[int, int]:
-        with self._cluster.reaching():
+        with self.cluster.reaching():
             found = self._admin.list_partition_offsets(dict.fromkeys(self.confirm(), which))
         return {each.partition: at.offset for each, at in found.items()}
 

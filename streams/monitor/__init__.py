@@ -1,1 +1,1 @@
-"""Pairing, tallies, windows and rules, with no I/O and no clock."""
+"""The monitor itself: a journal, its replica in memory, and what can be read from that."""

@@ -1,78 +1,67 @@
 """The refusals that depend on what is stored: closed administrations, erased ids, and too many distinct values."""
 
 import polars as pl
-from msgspec.structs import replace
 
-from streams.monitor import groups
-from streams.monitor.events import MACHINE
-from streams.monitor.orders import IDS, Order
-from streams.monitor.programme import Programme
-from streams.monitor.state import ADMINISTRATIONS, NAMES, Head
-from streams.monitor.text import HOUR, Check, problems
-from streams.store.interface import Store, Writes
+from streams.config import Limits
+from streams.count.vocabulary import Vocabulary
+from streams.events import groups
+from streams.events.commands import IDS, among, is_erased
+from streams.events.schema import MACHINE
+from streams.events.text import Check, problems
+from streams.store.archive import Summary
 
 col = pl.col
 
 # Each kind of name: its field, the setting that limits it, and its values.
 _KINDS = {
-    "rater": ("rater", "raters", IDS["rater"]),
-    "engine": ("rater", "raters", pl.when(col("role") == MACHINE).then("rater")),
-    "item": ("item", "items", col("item")),
-    "administration": ("administration", "administrations", col("administration")),
-    "group": ("groups", "groups", col("groups")),
+    "raters": ("rater", "raters", IDS["rater"]),
+    "engines": ("rater", "raters", pl.when(col("role") == MACHINE).then("rater")),
+    "items": ("item", "items", col("item")),
+    "administrations": ("administration", "administrations", col("administration")),
+    "groups": ("groups", "groups", col("groups")),
 }
 
 
-def admit(
-    store: Store, writes: Writes, events: pl.DataFrame, head: Head, programme: Programme, now: int
-) -> tuple[pl.DataFrame, Head]:
-    """The events, each with its `problem` if it is refused. The names of the others are entered."""
-    known = ADMINISTRATIONS.read(store, events.select(col("administration").unique()))
-    events = events.with_columns(problem=pl.lit(None, pl.String))
-    events = events.with_columns(problem=problems(events, _refusals(known, head)))
-    new = _new_names(store, events.filter(col("problem").is_null()))
-    if excess := _excess(new, head, programme):
-        events = events.with_columns(problem=problems(events, excess))
-        new = _new_names(store, events.filter(col("problem").is_null()))
-    NAMES.write(writes, new)
-
-    head = replace(head, touched=now, active=head.active + min(max(now - head.touched, 0), 24 * HOUR))
-    touched = events.select(col("administration").filter(col("problem").is_null()).unique())
-    touched = touched.join(known, on="administration", how="left")
-    ADMINISTRATIONS.write(
-        writes, touched.with_columns(col("erased").fill_null(""), touched=now, active=head.active, closed=False)
-    )
-    counts = {kind: head.names.get(kind, 0) + count for kind, count in new["kind"].value_counts().rows()}
-    return events, replace(head, names=head.names | dict(sorted(counts.items())))
+def refusals(events: pl.DataFrame, summary: Summary, names: Vocabulary, limits: Limits) -> pl.Series | None:
+    """Each event's reason for refusal, or None if all are admitted."""
+    reasons = None
+    if checks := _forgotten(events, summary):
+        reasons = problems(events.with_columns(problem=pl.lit(None, pl.String)), checks)
+    if checks := _excess(events if reasons is None else events.filter(reasons.is_null()), names, limits):
+        reasons = problems(events.with_columns(problem=pl.lit(reasons, pl.String)), checks)
+    return None if reasons is None or reasons.null_count() == len(reasons) else reasons
 
 
-def _refusals(known: pl.DataFrame, head: Head) -> list[Check]:
-    """Those of the orders that have been carried out, and of those that are pending."""
-    done = [
-        Order("administration", tuple(known.filter("closed")["administration"])),
-        Order("rater", tuple(head.erased)),
-    ]
-    for administration, erased in known.filter(col("erased") != "").select("administration", "erased").rows():
-        done.append(Order("candidate", tuple(erased.split()), administration))
-    pending = [check for each in head.orders for check in each.refusals()]
-    return [check for order in done if order.names for check in order.refusals()] + pending
+def _forgotten(events: pl.DataFrame, summary: Summary) -> list[Check]:
+    checks = []
+    present = set(events["administration"].unique()) if summary.closed or summary.erased else set()
+    if closed := present.intersection(summary.closed):
+        checks.append(Check("administration", col("administration").is_in(closed), "is closed"))
+    if summary.erased_raters:
+        checks.append(Check("rater", among("rater", summary.erased_raters, IDS["rater"]), "has been erased"))
+    for name in present.intersection(summary.erased):
+        named, unnamed, known = (
+            is_erased(kind, name, summary.erased[name]) for kind in ("candidate", "unnamed", "response")
+        )
+        checks += [Check("candidate", named, "has been erased")]
+        checks += [Check("response", unnamed | known, "is an erased candidate's")]
+    return checks
 
 
-def _new_names(store: Store, events: pl.DataFrame) -> pl.DataFrame:
-    """Each `kind` and `name` that is not yet stored, in order of appearance."""
-    names = pl.concat(
-        events.select(name=values.unique(maintain_order=True).str.split(groups.AND).explode(), kind=pl.lit(kind))
-        for kind, (_, _, values) in _KINDS.items()
-    )
-    names = names.filter(col("name") != "").unique(maintain_order=True).with_row_index()
-    return names.filter(~col("index").is_in(NAMES.read(store, names)["index"].implode()))
-
-
-def _excess(new: pl.DataFrame, head: Head, programme: Programme) -> list[Check]:
+def _excess(events: pl.DataFrame, names: Vocabulary, limits: Limits) -> list[Check]:
     checks = []
     for kind, (field, setting, values) in _KINDS.items():
-        limit = getattr(programme.limits, setting)
-        if len(beyond := new.filter(kind=kind)["name"][max(0, limit - head.names.get(kind, 0)) :]):
-            wrong = values.str.split(groups.AND).list.eval(pl.element().is_in(beyond.implode())).list.any()
-            checks.append(Check(field, wrong, f"would be one more than {limit:,} distinct {kind}s (limits.{setting})"))
+        known, limit = getattr(names, kind), getattr(limits, setting)
+        room = limit - (len(known) - (int(names.anonymous().sum()) if kind == "raters" else 1))
+        if events.height * (groups.MOST_DIMENSIONS if kind == "groups" else 1) <= room:
+            continue
+        distinct = events.select(values.unique(maintain_order=True).cast(pl.String)).to_series()
+        used = distinct.str.split(groups.AND).explode().drop_nulls().unique(maintain_order=True)
+        if len(used) <= room:
+            continue
+        new = used.filter(~used.is_in(known.all().implode()) & ~used.str.ends_with(groups.IS))
+        if len(beyond := new[max(room, 0) :]):
+            parts = values.cast(pl.String).str.split(groups.AND)
+            wrong = parts.list.eval(pl.element().is_in(beyond.implode())).list.any()
+            checks.append(Check(field, wrong, f"would be one more than {limit:,} distinct {kind} (limits.{setting})"))
     return checks

@@ -1,117 +1,185 @@
-"""The write side: each batch of events, and each step of an order, becomes one commit."""
+"""The one way in: each batch of events becomes one commit to the journal, and is then counted in memory."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+import threading
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import msgspec
 import polars as pl
 from msgspec.structs import replace
 
-from streams.errors import InputError
-from streams.monitor import admission, counting, forgetting, orders
-from streams.monitor.events import SCHEMA
-from streams.monitor.programme import Programme
-from streams.monitor.state import Head, read_head
-from streams.store.interface import ConflictError, Store, Writes
+from streams.config import Config
+from streams.errors import InputError, StateError
+from streams.events.block import Block
+from streams.events.text import HOUR
+from streams.monitor import admission, warmup
+from streams.monitor.replica import Replica
+from streams.store import journal
+from streams.store.archive import Archive
+from streams.store.head import ADMINISTRATIONS, Activity, Head, check_basis, read_head, update
+from streams.store.interface import Store, Writes
 
 Progress = Callable[[int, int], None]  # events done, and in all
 
-BATCH = 150_000  # of a replay
+BATCH = 100_000  # of a replay
+_TRIES = 5  # to load a journal that does not change meanwhile
 
 
-def _stop(refused: pl.DataFrame) -> None:
-    raise InputError(refused["problem"][0])
+def clock() -> int:
+    return time.time_ns() // 1000
+
+
+class Packed:
+    """Usable events, with the block that they make. The work can be done ahead of the commit, by `ready`."""
+
+    def __init__(self, events: pl.DataFrame) -> None:
+        self.events = events
+
+    @cached_property
+    def block(self) -> Block:
+        return Block.of(self.events)
+
+    @cached_property
+    def compressed(self) -> bytes:
+        return self.block.compress()
+
+    @cached_property
+    def administrations(self) -> list[str]:
+        return sorted(self.events["administration"].unique())
+
+    def ready(self) -> "Packed":
+        _ = self.compressed, self.administrations
+        return self
+
+
+def _stop(events: pl.DataFrame, reasons: pl.Series) -> None:
+    raise InputError(reasons.drop_nulls()[0])
 
 
 @dataclass(frozen=True)
 class Delivery:
-    """What comes with a batch from Kafka, whose events also have a `partition` and an `offset`."""
+    """What comes with a batch from Kafka."""
 
     spans: Mapping[int, range] = field(default_factory=dict)  # the offsets that it covers in each partition
     last: Mapping[int, tuple[int, int]] = field(default_factory=dict)  # as in `Head`
-    copies: Sequence[orders.Copy] = ()
-    now: int = 0
-    refuse: Callable[[pl.DataFrame], None] = _stop  # takes the events that the state refuses, before the commit
+    refuse: Callable[[pl.DataFrame, pl.Series], None] = _stop  # takes what the state refuses, before the commit
 
 
 class Ledger:
-    """Keeps a programme's state in a store, and nothing in itself, so any number can share one.
+    """Any number of ledgers can share one store. Each follows the journal, so any can serve or take over."""
 
-    Without `timed`, an event's time is its row number, and there is no rolling window.
-    """
-
-    def __init__(self, store: Store, programme: Programme, timed: bool = True) -> None:
-        self.store, self.programme, self.timed = store, programme.alone(), timed
-        programme.scale_of("")  # without a scale, fail now and not at the first event
+    def __init__(self, store: Store, config: Config, timed: bool = True, migrate: Callable[[], object] = bool) -> None:
+        """`migrate` is called before the store is first used, and again if it is ever found empty."""
+        self._migrate, self._migrated = migrate, False
+        self.store, self.config, self.timed = store, config.alone(), timed
+        self._replica: Replica | None = None
+        self.lock = threading.RLock()  # held while the replica is brought up to date, or replaced
 
     def head(self) -> Head:
-        return read_head(self.store.head(), self.programme)
+        if (stored := self.store.head()) is None or not self._migrated:
+            with self.lock:
+                self._migrate()
+                stored, self._migrated = self.store.head(), True
+        return read_head(stored, self.config)
+
+    def replica(self) -> Replica:
+        """The state in memory, brought up to the journal's end. It is loaded anew if the journal was rewritten."""
+        with self.lock:
+            failures, seen = 0, None
+            while failures < _TRIES:
+                head = self.head()
+                if self._replica is None:
+                    warmup.compile_all()
+                    self._replica = Replica(self.config, self.timed, Archive.read(self.store), head.generation)
+                    if self._replica.follow(self.store, head):
+                        head = self.head()  # in case the journal was rewritten while it was read
+                if self._replica.follow(self.store, head):
+                    return self._replica
+                self._replica, failures, seen = None, failures + 1 if head == seen else 0, head
+            raise StateError("the journal in Redis has a gap: restore Redis, or rebuild into a new namespace")
 
     def adopt(self, topic: str, first: dict[int, int]) -> None:
         """Tie the state to a topic that starts at these offsets, unless another worker has just done so."""
-        self._commit(lambda head, _: None if head.topic else replace(head, topic=topic, offsets=first | head.offsets))
+        update(self.store, lambda old, _: None if old.topic else replace(old, topic=topic, offsets=first | old.offsets))
 
     def declare(self) -> None:
         """Store the settings, so that readers judge as this worker does even before an event comes."""
-        self._commit(lambda head, _: head)
 
-    def add(self, events: pl.DataFrame, rejected: int = 0, delivery: Delivery = Delivery()) -> bool:
+        def change(head: Head, _: Writes) -> Head:
+            check_basis(head, self.config)
+            return replace(head, config=self.config)
+
+        update(self.store, change)
+
+    def add(self, packed: Packed, rejected: int = 0, delivery: Delivery = Delivery()) -> bool:
         """Count usable events, and a number of rejected ones.
 
         If a span does not start at the stored offset, some of the batch has been counted or is missing:
         nothing is done, and the answer is False.
         """
+        with self.lock:
+            while True:
+                replica = self.replica()
+                if not _continues(replica.head, delivery):
+                    return False
+                admitted = self._admit(packed, replica, delivery)
+                refused = packed.events.height - admitted.events.height
+                if self._commit(replica, admitted, rejected + refused, delivery):
+                    break
+        if replica.head.loose >= journal.MOST_LOOSE:
+            update(self.store, partial(journal.compact, self.store))
+        return True
+
+    def replay(self, events: pl.DataFrame, rejected: int = 0, progress: Progress | None = None) -> None:
+        """Count any number of events, in any order."""
+        for start in range(0, max(events.height, 1), BATCH):
+            self.add(Packed(events[start : start + BATCH]), 0 if start else rejected)
+            if progress:
+                progress(min(start + BATCH, events.height), events.height)
+
+    def _admit(self, packed: Packed, replica: Replica, delivery: Delivery) -> Packed:
+        with replica.lock:
+            names = replica.counter.names
+            reasons = admission.refusals(packed.events, replica.archive.summary, names, self.config.limits)
+        if reasons is None:
+            return packed
+        delivery.refuse(packed.events, reasons)
+        return Packed(packed.events.filter(reasons.is_null()))
+
+    def _commit(self, replica: Replica, packed: Packed, rejected: int, delivery: Delivery) -> bool:
+        """Returns False if the events were admitted by a state that has gone, or their offsets have moved."""
+        before = replica.head
 
         def change(head: Head, writes: Writes) -> Head | None:
-            if any(head.offsets.get(partition, 0) != span.start for partition, span in delivery.spans.items()):
+            nonlocal before
+            if head.generation != replica.generation or not _continues(head, delivery):
                 return None
+            check_basis(before := head, self.config)
             head = replace(
                 head,
-                events=head.events + events.height + rejected,
+                config=self.config,
+                events=head.events + packed.events.height + rejected,
                 rejected=head.rejected + rejected,
                 offsets=head.offsets | {partition: span.stop for partition, span in delivery.spans.items()},
                 last={**head.last, **delivery.last},
-                orders=orders.note(head.orders, delivery.copies),
             )
-            return head if events.is_empty() else self._count(events, head, writes, delivery)
+            return _append(head, writes, packed) if packed.events.height else head
 
-        return self._commit(change)
+        if (after := update(self.store, change)) is not None:
+            replica.take_own(before, after, packed.block)
+        return after is not None
 
-    def replay(self, events: pl.DataFrame, progress: Progress | None = None) -> None:
-        """Count any number of events in time order, so that each moment is judged on what came before it."""
-        order, done = events.select("time").with_row_index().sort("time", maintain_order=True), 0
-        while done < order.height:
-            # A batch ends between two instants if it can, since the reads of one instant have an order of their own.
-            last = order["time"][min(done + BATCH, order.height) - 1]
-            stop = min(order["time"].search_sorted(last, "right"), done + 4 * BATCH)
-            self.add(events[order["index"][done:stop]].cast(pl.Schema(SCHEMA)))
-            done = stop
-            if progress:
-                progress(done, order.height)
 
-    def obey(self) -> bool:
-        """Take one step of the orders that are due, if there are any."""
-        if not any(each.due for each in self.head().orders):
-            return False
-        return self._commit(lambda head, writes: forgetting.step(self.store, writes, head))
+def _continues(head: Head, delivery: Delivery) -> bool:
+    return all(head.offsets.get(partition, 0) == span.start for partition, span in delivery.spans.items())
 
-    def _count(self, events: pl.DataFrame, head: Head, writes: Writes, delivery: Delivery) -> Head:
-        events, head = admission.admit(self.store, writes, events, head, self.programme, delivery.now)
-        if (refused := events.drop_nulls("problem")).height:
-            delivery.refuse(refused)
-            events = events.filter(pl.col("problem").is_null())
-            head = replace(head, rejected=head.rejected + refused.height)
-        return (
-            head if events.is_empty() else counting.count(self.store, writes, events, head, self.programme, self.timed)
-        )
 
-    def _commit(self, change: Callable[[Head, Writes], Head | None]) -> bool:
-        """Work out a change again until no other commit comes between. None is no change."""
-        while True:
-            with self.store.turn(), suppress(ConflictError):
-                stored, writes = self.store.head(), Writes()
-                if (head := change(read_head(stored, self.programme), writes)) is None:
-                    return False
-                self.store.commit(stored, msgspec.json.encode(replace(head, programme=self.programme)), writes)
-                return True
+def _append(head: Head, writes: Writes, packed: Packed) -> Head:
+    now, times = clock(), packed.block.numbers("time")
+    newest = times.max(where=times <= now, initial=head.newest or 0)
+    active = head.active + min(max(now - head.touched, 0), 24 * HOUR)
+    writes.fields[ADMINISTRATIONS] = dict.fromkeys(packed.administrations, msgspec.json.encode(Activity(now, active)))
+    head = replace(head, newest=int(newest) or None, touched=now, active=active)
+    return journal.append(head, writes, packed.compressed, packed.block.size, packed.administrations)

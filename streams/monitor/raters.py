@@ -1,153 +1,87 @@
-"""Each rater's tallies and rolling bias, as they stood after every read."""
+"""The detector's state as tables: the raters' figures, and the alerts of the rules that it judges."""
 
 import numpy as np
 import polars as pl
 
-from streams.monitor import pairing, series
-from streams.monitor.events import ERASED
-from streams.monitor.evidence import Subjects
-from streams.monitor.runs import ends, running, starts
-from streams.monitor.series import PLACE, PLACE_SEPARATOR, net
-from streams.monitor.state import RATER_ITEMS, RATER_SUMS, RATERS, TAILS
-from streams.stats.lanes import Indices, Lanes, by_lane
-from streams.stats.rolling import Integers, latest_sums
-from streams.stats.scale import UNIT
-from streams.store.interface import Store, Writes
+from streams.compiled import Rows
+from streams.config import Config
+from streams.count.frames import as_frame
+from streams.count.table import LOWER
+from streams.count.vocabulary import Vocabulary
+from streams.detect import episodes as detected
+from streams.detect.episodes import ENGINE_SHIFT, EPISODE, RATER_BIAS, RATER_DRIFT, RATER_ERRATIC, RATER_ITEM_BIAS
+from streams.detect.state import HABIT_FIGURES, MEMBER_SUMS, RATER_SUMS, Checkpoint
+from streams.figures import peers
+from streams.figures.catalogue import FIGURES, OF_RATER
+from streams.figures.scopes import ALL
+from streams.rules import episodes
 
-_SLACK = 28  # reads kept beyond the window, so that voiding a few does not reload the rater's series
+DIRECTIONS = {detected.LENIENT: "lenient", detected.HARSH: "harsh", detected.UNSIGNED: ""}
 
 col = pl.col
-_FREED = col("place").str.contains(ERASED, literal=True)
 
 
-def ordered(reads: pl.DataFrame) -> pl.DataFrame:
-    """The reads of `Versions` as signed changes, in order. `who` and `what` number their raters and items."""
-    used = *PLACE, "rater", "engine", "id", "moment", "until", "time", "score", "code", "seconds", "machine", "expert"
-    signed = pairing.signed(reads.select(*used, "seeded")).sort("moment", "id", maintain_order=True)
-    return signed.with_columns(who=Subjects.of(signed["rater"]).code, what=Subjects.of(signed["item"]).code)
+def on_items(state: Checkpoint, names: Vocabulary, config: Config) -> pl.DataFrame:
+    rows = state["rater_items"][1:]
+    sums = as_frame(rows, RATER_SUMS).with_columns(rater=rows["key"] >> 32, item=rows["key"] & LOWER)
+    sums = names.named(sums, rater=names.raters, item=names.items).filter(col("reads", "coded", "seeded_n").pipe(_any))
+    return sums.with_columns(FIGURES["bias"].expression(config)).sort("rater", "item")
 
 
-def changes(reads: pl.DataFrame) -> pl.DataFrame:
-    """The `ordered` reads, with what each adds to the sums of RATER_SUMS."""
-    live, diff, miss = ~col("seeded"), col("score") - col("machine"), col("score") - col("expert")
-    terms = {
-        "reads": live,
-        "coded": live & (col("code") != ""),
-        "n": live & diff.is_not_null(),
-        "diff": pl.when(live).then(diff),
-        "seeded_n": miss.is_not_null(),
-        "seeded_exact": miss == 0,
-        "seeded_diff": miss,
-    }
-    signed = {name: term.cast(pl.Int64).fill_null(0) * col("sign") for name, term in terms.items()}
-    place = pl.concat_str(PLACE, separator=PLACE_SEPARATOR)
-    kept = "rater", "item", "administration", "who", "what", "moment", "id", "time", "sign", "engine"
-    return reads.select(*kept, score=col("score") / UNIT, place=place, **signed)
+def lines(state: Checkpoint, names: Vocabulary) -> pl.DataFrame:
+    """The sums of each rater, engine and item, beside the line that their peers draw."""
+    rows = state["members"][1:]
+    pools = state["pools"]["key"][rows["key"] & LOWER]
+    sums = as_frame(rows, MEMBER_SUMS).with_columns(rater=rows["key"] >> 32, engine=pools >> 32, item=pools & LOWER)
+    return peers.fitted(names.named(sums, rater=names.raters, engine=names.engines, item=names.items))
 
 
-def advance_items(store: Store, writes: Writes, changed: pl.DataFrame) -> pl.DataFrame:
-    """Add the changes to each rater's tally on each item. Returns `n` and `diff` after every paired read."""
-    changed = changed.with_columns(cell=col("who") * changed.height + col("what"))
-    stored = RATER_ITEMS.read(store, changed.filter(col("cell").is_first_distinct()).select("cell", *RATER_ITEMS.key))
-    rows = pl.concat([stored, changed.select(*stored.columns, "moment", "id")], how="diagonal", rechunk=True)
-    rows = rows.sort("cell", maintain_order=True).with_columns(start=starts("cell"), paired=col("n") != 0)
-    rows = running(rows, *RATER_SUMS)
-    RATER_ITEMS.write(writes, rows.filter(ends("cell")))
-    rows = rows.select("cell", *RATER_ITEMS.key, "moment", "id", "n", "diff", "paired")
-    return rows.filter(col("paired") & col("moment").is_not_null()).filter(ends("cell", "moment", "id"))
-
-
-def advance_windows(store: Store, writes: Writes, changed: pl.DataFrame, size: int) -> pl.DataFrame:
-    """Move each rater's window over the changes. Returns `rolling_n` and `rolling_diff` after every read."""
-    changed = changed.select(
-        "rater",
-        "who",
-        "administration",
-        "moment",
-        "id",
-        "time",
-        "place",
-        "sign",
-        "engine",
-        "score",
-        col("diff") * col("sign"),
-    ).filter(changed["n"] != 0)
-    changed = net(changed, "moment", "id", "engine", "score")
-    changed = changed[by_lane(changed["who"].to_numpy())]
-    series.log(writes, changed)
-    present = changed.select("rater", "who", added=col("sign").cum_sum()).filter(ends("who"))
-    present = present.with_columns(col("added") - col("added").shift(fill_value=0))
-    stored = RATERS.read(store, present)
-    tails = _tails(store, stored, changed, size)
-
-    rows = pl.concat([tails, changed.drop("administration", "engine", "score")], how="diagonal", rechunk=True)
-    arrival = by_lane(rows["who"].to_numpy())
-    who, time, sign, diff = (rows[name].to_numpy()[arrival] for name in ("who", "time", "sign", "diff"))
-    lanes = Lanes(who, {})
-    by_time, rank = _rank(lanes, time, rows["place"], arrival)
-    # A tail that is not the whole series cannot tell where older reads rank, and they are out of the window.
-    cut = rows["cut"].fill_null(False).to_numpy()[arrival[lanes.first]]
-    sign = sign * (rank >= np.repeat(rank[lanes.first] * cut, lanes.lengths))
-
-    last = pl.concat(
-        [pl.repeat(False, tails.height, eager=True), changed.select(ends("who", "moment", "id")).to_series()]
+def figures(
+    state: Checkpoint, items: pl.DataFrame, fitted: pl.DataFrame, names: Vocabulary, config: Config
+) -> pl.DataFrame:
+    """From the tables of `on_items` and `lines`. A rater whose reads are all void is left out."""
+    rows = state["raters"]
+    own = as_frame(rows, ("rolling_diff", *HABIT_FIGURES)).fill_nan(None)
+    own = own.with_columns(
+        rater=names.raters.all()[: len(rows)], rolling_n=np.minimum(rows["window_n"], config.rolling_reads)
     )
-    stop = np.flatnonzero(last.to_numpy()[arrival]) + 1
-    start, counts = np.repeat(lanes.first, lanes.lengths)[stop - 1], np.concatenate(([0], np.cumsum(sign)))
-    judged = changed.select("rater", "who", "moment")[arrival[stop - 1] - tails.height].with_columns(
-        rolling_n=np.minimum(counts[stop] - counts[start], size),
-        rolling_diff=latest_sums(rank, sign, diff, start, stop, size),
+    sums = items.group_by("rater").agg(col(RATER_SUMS).sum()).filter(col("reads", "seeded_n").pipe(_any))
+    sums = sums.join(own, on="rater").join(peers.steady_gaps(fitted), on="rater", how="left")
+    return sums.select("rater", *(figure.expression(config) for figure in OF_RATER)).sort("rater")
+
+
+def firing(state: Checkpoint, names: Vocabulary) -> pl.DataFrame:
+    raters, cells, shifts = state["raters"], state["rater_items"], state["shift_alerts"]
+    everyone = np.arange(len(raters))
+    standing = [
+        _standing(RATER_DRIFT, raters["drift_alert"], everyone, 0),
+        _standing(ENGINE_SHIFT, shifts["alert"], 0, np.arange(len(shifts))),
+        _standing(RATER_BIAS, raters["bias_alert"], everyone, 0),
+        _standing(RATER_ITEM_BIAS, cells["alert"], cells["key"] >> 32, cells["key"] & LOWER),
+        *(_standing(RATER_ERRATIC + i, alerts, everyone, 0) for i, alerts in enumerate(raters["habit_alerts"].T)),
+    ]
+    return as_episodes(np.concatenate(standing), names).with_columns(cleared=pl.lit(None, pl.Int64))
+
+
+def as_episodes(rows: Rows, names: Vocabulary) -> pl.DataFrame:
+    """EPISODE records as a table."""
+    table = as_frame(rows, ("rule", "rater", "item_number", "cleared")).hstack(as_frame(rows["alert"]))
+    table = names.named(table, rater=names.raters, item=names.items).with_columns(
+        **dict.fromkeys(("administration", "dimension", "group"), pl.lit(ALL)),
+        rule=pl.Series(detected.RULES).gather(table["rule"]),
+        direction=col("sign").replace_strict(DIRECTIONS, return_dtype=pl.String),
+        onset=pl.when(col("rule") <= ENGINE_SHIFT).then("onset"),
     )
-
-    present = present.hstack(judged.filter(ends("who")).select("rolling_n", "rolling_diff"))
-    present = present.join(stored.select("who", "n"), on="who", how="left").with_columns(
-        col("n").fill_null(0) + col("added")
-    )
-    RATERS.write(writes, present)
-    kept = net(rows.select("rater", "who", "sign", *TAILS.columns)[arrival[by_time[sign[by_time] != 0]]])
-    TAILS.write(writes, kept.filter(col("who").shift(-size - _SLACK).ne_missing(col("who"))))
-    TAILS.delete(writes, present.filter(~col("who").is_in(kept["who"].implode())))
-    return judged
+    return table.select(*episodes.EPISODE)
 
 
-def free_reads(store: Store, writes: Writes, freed: pl.Expr) -> None:
-    """Take the ids off some reads. They stay in their raters' windows."""
-    tails = TAILS.read(store, RATERS.load(store).select("rater")).with_columns(hidden=freed)
-    tails = tails.filter(col("hidden").any().over("rater"))
-    tails = tails.with_columns(col("hidden") | _FREED, start=starts("rater", "time"))
-    TAILS.write(writes, tails.with_columns(series.stand_ins("place")))
+def _standing(rule: int, alerts: Rows, rater: Rows | int, item: Rows | int) -> Rows:
+    fires = alerts["sign"] != 0
+    rows = np.zeros(fires.sum(), EPISODE)
+    rows["rule"], rows["alert"] = rule, alerts[fires]
+    rows["rater"], rows["item_number"] = (np.broadcast_to(numbers, fires.shape)[fires] for numbers in (rater, item))
+    return rows
 
 
-def _rank(lanes: Lanes, time: Integers, place: pl.Series, at: Indices) -> tuple[Indices, Integers]:
-    """The order of the rows by lane, time and place, and each row's dense rank in its lane. `at` indexes `place`."""
-    order = np.argsort(time, kind="stable")
-    order = order[by_lane(lanes.lane[order])]
-    new = np.diff(time[order], prepend=0) != 0
-    new[lanes.first] = True
-    if len(tied := np.flatnonzero(~new | ~np.roll(new, -1))):  # comparing text is slow, so only ties do
-        ties = pl.DataFrame({"instant": np.cumsum(new)[tied], "place": place[at[order[tied]]], "row": order[tied]})
-        ties = ties.sort("instant", "place", maintain_order=True).select("row", starts("instant", "place"))
-        order[tied], new[tied] = (column.to_numpy() for column in ties)
-    rank, ranks = np.empty_like(time), np.cumsum(new)
-    rank[order] = ranks - np.repeat(ranks[lanes.first], lanes.lengths)
-    return order, rank
-
-
-def _tails(store: Store, stored: pl.DataFrame, changed: pl.DataFrame, size: int) -> pl.DataFrame:
-    """Enough of each rater's latest reads to fill the window at every step. `cut` marks those that leave some out."""
-    tails = TAILS.read(store, stored.select("rater", "who", "n")).with_columns(length=pl.len().over("who"))
-    tails = tails.with_columns(cut=col("length") < col("n"), sign=pl.lit(1, pl.Int64))
-    if (changed["sign"] < 0).any():
-        moved = changed.filter(col("who").is_in(col("who").filter(col("sign") < 0).implode()))
-        steps = moved.group_by("who", "moment", "time", "place").agg(col("sign").sum())
-        losses = steps.filter(col("sign") < 0).group_by("who").agg(lost=pl.len())
-        short = tails.filter(col("cut") & starts("who")).join(losses, on="who")
-        short = short.filter(col("length") < size + col("lost")).select("rater", "who", "sign")
-        if not short.is_empty():
-            reloaded = col("who").is_in(short["who"].implode())
-            freed = tails.filter(reloaded & _FREED).drop("cut")  # no series has these
-            whole = pl.concat(
-                [series.load(store, short["rater"].to_list()).join(short, on="rater"), freed], how="diagonal"
-            )
-            tails = pl.concat([tails.filter(~reloaded), whole.sort("who", "time", "place")], how="diagonal")
-    return tails.select("rater", "who", "sign", "cut", *TAILS.columns)
+def _any(counts: pl.Expr) -> pl.Expr:
+    return pl.any_horizontal(counts > 0)

@@ -1,18 +1,21 @@
-"""The analyses that look at single responses. They read every stored event, so they run only on request."""
+"""The analyses that look at single responses. They go through every open response, so they run only on request."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
-from streams.monitor import pairing
-from streams.monitor.events import RESPONSE
-from streams.monitor.programme import Programme
-from streams.monitor.state import stored_events
-from streams.stats import intervals
-from streams.stats.moments import ratio
-from streams.stats.scale import UNIT, nearest_point, units
-from streams.store.interface import Store
+from streams.compiled import Rows
+from streams.config import Config
+from streams.count.frames import as_frame
+from streams.count.reads import NONE
+from streams.events.schema import RESPONSE
+from streams.figures import intervals
+from streams.figures.moments import ratio
+from streams.monitor.replica import Replica
+from streams.monitor.tallies import PART
+from streams.scale import UNIT, nearest_point, units
 
 col = pl.col
 SCORERS = ("h1", "h2", "machine")
@@ -41,36 +44,42 @@ class Review:
     reads: pl.DataFrame  # every paired read's rater, time and difference
 
 
-def responses(store: Store, programme: Programme, administrations: Sequence[str]) -> pl.DataFrame:
+def responses(replica: Replica) -> pl.DataFrame:
     """Every response, with the scores that count."""
-    return _listed(pl.concat(_shown(part.responses) for part in _present(store, programme, administrations)))
+    return _listed(pl.concat(_shown(part.filter("exists"), replica) for part in _present(replica)))
 
 
-def take(store: Store, programme: Programme, administrations: Sequence[str]) -> Review:
+def take(replica: Replica) -> Review:
     """Parts are reduced as they are read, so that memory follows the candidates and not the events."""
-    reduced = [_reduce(part, programme) for part in _present(store, programme, administrations)]
-    disagreements, unadjudicated, confusion, codes, candidates, clusters, reads = map(
-        pl.concat, zip(*reduced, strict=True)
-    )
+    reduced = [_reduce(part, replica) for part in _present(replica)]
+    disagreements, unadjudicated, confusion, codes, candidates = map(pl.concat, zip(*reduced, strict=True))
+    reads = pl.concat(_paired_reads(replica))
     return Review(
         _listed(disagreements),
         _listed(unadjudicated),
         _count(confusion, "against", "item", "h1", "other").with_columns(col("h1", "other") / UNIT),
         _count(codes, "scorer", "code"),
         _boxes(candidates),
-        _margins(clusters),
-        reads.sort("rater", "time"),
+        _margins(reads),
+        reads.select("rater", "time", diff=(col("diff") / UNIT).cast(pl.Float32)).sort("rater", maintain_order=True),
     )
 
 
-def _present(store: Store, programme: Programme, administrations: Sequence[str]) -> Iterator[pairing.Versions]:
-    """The stored events, resolved by the same code that tallied them."""
-    return (_resolve(part, programme) for part in stored_events(store, administrations))
+def _present(replica: Replica) -> Iterator[pl.DataFrame]:
+    """The responses that are not seeded, resolved by the same code that counted them."""
+    names = replica.counter.names
+    fields = "response", "administration", "item_number", "candidate", "h1_rater", "h2_rater", "h1_code", "machine_code"
+    scores, flags = (*SCORERS, "adjudicator"), ("exists", "human_void", "machine_void")
+    with replica.lock:
+        for resolved, _ in replica.counter.resolve_all():
+            rows = as_frame(resolved[~resolved["seeded"]], (*fields, *scores, *flags))
+            rows = names.named(rows, administration=names.administrations, item=names.items)
+            rows = names.named(rows, h1_code=names.codes, machine_code=names.codes)
+            yield _judged(rows.with_columns(col(scores).replace(NONE, None)), replica.config)
 
 
-def _resolve(events: pl.DataFrame, programme: Programme) -> pairing.Versions:
-    versions = pairing.present(events, programme)
-    h1, h2, point, weight = col("h1"), col("h2"), col("point"), programme.human_weight
+def _judged(rows: pl.DataFrame, config: Config) -> pl.DataFrame:
+    h1, h2, point, weight = col("h1"), col("h2"), col("point"), config.human_weight
     to_engine, to_h1 = (h2 - point).abs(), (h2 - h1).abs()
     outlier = (
         pl.when(to_engine < to_h1)
@@ -79,43 +88,68 @@ def _resolve(events: pl.DataFrame, programme: Programme) -> pairing.Versions:
         .then(pl.lit("engine"))
         .otherwise(pl.lit("neither"))
     )
-    judged = versions.responses.with_columns(point=nearest_point(col("machine"), *programme.points())).with_columns(
+    return rows.with_columns(point=nearest_point(col("machine"), *config.points())).with_columns(
         outlier=pl.when((h1 != point) & h2.is_not_null()).then(outlier),
         contributory=weight * h1 + (1 - weight) * col("machine"),
     )
-    return pairing.Versions(judged, versions.reads)
 
 
-def _reduce(part: pairing.Versions, programme: Programme) -> list[pl.DataFrame]:
-    rows = part.responses
-    apart = (col("h1") - col("h2")).abs() > units(pl.lit(programme.adjudication_gap))
-    reads = part.reads.filter(~col("seeded")).with_columns(diff=col("score") - col("machine")).drop_nulls("diff")
-    who = pl.struct("administration", "candidate").hash()
+def _reduce(rows: pl.DataFrame, replica: Replica) -> list[pl.DataFrame]:
+    apart = (col("h1") - col("h2")).abs() > units(pl.lit(replica.config.adjudication_gap))
+    sides = ("h1", "h1_code", "human_void"), ("engine", "machine_code", "machine_void")
     return [
-        _shown(rows.drop_nulls("outlier")),
-        _shown(rows.filter(apart & col("adjudicator").is_null())),
+        _shown(rows.drop_nulls("outlier"), replica),
+        _shown(rows.filter(apart & col("adjudicator").is_null()), replica),
         pl.concat(
             rows.group_by("item", "h1", against=pl.lit(against), other=other).len("n").drop_nulls()
             for against, other in (("engine", "point"), ("h2", "h2"))
         ),
         pl.concat(
-            rows.filter(col(code) != "").group_by(scorer=pl.lit(scorer), code=code).len("n")
-            for scorer, code in (("h1", "h1_code"), ("engine", "machine_code"))
+            rows.filter(where).group_by(scorer=pl.lit(scorer), code=name).len("n")
+            for scorer, code, void in sides
+            for where, name in ((col(code) != "", col(code)), (col(void), pl.when(void).then(pl.lit("void"))))
         ),
-        rows.group_by(who.alias("who")).agg(
+        rows.filter("exists")
+        .group_by(who="candidate")
+        .agg(
             col("administration").first().cast(pl.Categorical),
             col(SCORERS).sum(),
             col(SCORERS).count().name.suffix("_n"),
         ),
-        reads.select(col("rater").cast(pl.Categorical), "diff", who=who),
-        reads.select(col("rater").cast(pl.Categorical), "time", diff=(col("diff") / UNIT).cast(pl.Float32)),
     ]
 
 
-def _shown(rows: pl.DataFrame) -> pl.DataFrame:
+def _shown(rows: pl.DataFrame, replica: Replica) -> pl.DataFrame:
+    """With texts for ids, and scores in points."""
+    names = replica.counter.names
+
+    def rater(numbers: Rows) -> pl.Series:
+        return names.raters.all().gather(numbers * ~names.anonymous()[numbers]).replace("", None)
+
     return rows.select(_SHOWN).with_columns(
-        col(*SCORERS, "adjudicator", "contributory") / UNIT, col("h1_rater", "h2_rater").replace("", None)
+        col(*SCORERS, "adjudicator", "contributory") / UNIT,
+        response=names.ids.text(replica.counter.filed.responses.rows["key"][rows["response"].to_numpy()] >> 32),
+        candidate=names.ids.text(rows["candidate"].to_numpy()),
+        h1_rater=rater(rows["h1_rater"].to_numpy()),
+        h2_rater=rater(rows["h2_rater"].to_numpy()),
     )
+
+
+def _paired_reads(replica: Replica) -> Iterator[pl.DataFrame]:
+    """In time order. `who` tells their candidates apart."""
+    with replica.lock:
+        timeline, filed = replica.detector.updated_timeline(), replica.counter.filed
+        raters = replica.counter.names.raters.all().cast(pl.Categorical)
+        own = timeline.order[timeline.order > 0]
+        for numbers in np.array_split(own, len(own) // PART + 1):
+            reads = timeline.reads(numbers)
+            paired = (reads["rater"] > 0) & (reads["score"] != NONE) & (reads["machine"] != NONE)
+            reads, who = (
+                reads[paired],
+                filed.responses.rows["candidate"][filed.reads.rows["key"][numbers[paired]] >> 32],
+            )
+            rows = as_frame(reads, ["time"]).with_columns(who=who, diff=reads["score"] - reads["machine"])
+            yield rows.with_columns(rater=raters.gather(reads["rater"].copy()))
 
 
 def _listed(rows: pl.DataFrame) -> pl.DataFrame:

@@ -1,33 +1,18 @@
-"""The read side: the figures and alerts of a store, as of one commit."""
+"""The figures and alerts of a replica, as of one commit."""
 
 from collections.abc import Set
 from dataclasses import dataclass, replace
-from itertools import chain, islice
 
 import polars as pl
 
-from streams.monitor import episodes, figures, habits, peers, rules, window
-from streams.monitor.programme import Programme
-from streams.monitor.state import (
-    ADMINISTRATIONS,
-    FIRING,
-    HABITS,
-    HISTORY,
-    LINES,
-    RATER_ITEMS,
-    RATER_SUMS,
-    RATERS,
-    SCOPES,
-    SUBJECT,
-    Head,
-    read_head,
-)
-from streams.monitor.tallies import ALL, ENGINE, SCOPE
-from streams.stats.moments import ratio
-from streams.store.interface import Store
-from streams.store.table import Table
-
-_HISTORY = [HISTORY.shard(rule) for rule in rules.RULES]
+from streams.figures import compute
+from streams.figures.scopes import AGAINST_ENGINE, COVERAGE, OVERALL
+from streams.monitor import history, raters, tallies
+from streams.monitor.replica import Replica
+from streams.rules import episodes
+from streams.rules.catalogue import ON_SCOPES
+from streams.rules.episodes import FIRING, SUBJECT
+from streams.store.head import Head
 
 col = pl.col
 
@@ -35,7 +20,10 @@ col = pl.col
 @dataclass(frozen=True)
 class Snapshot:
     head: Head
+    now: int  # the time of the latest human read, at which the present verdicts are dated
+    duplicates: int
     closed: list[str]  # administrations
+    engines: list[str]  # in the order in which they count
     scopes: pl.DataFrame  # the figures of every scope
     points: pl.DataFrame  # those of administrations and groups, with their Shewhart limits
     raters: pl.DataFrame
@@ -45,80 +33,66 @@ class Snapshot:
 
     @property
     def counts(self) -> dict[str, int]:
-        overall = self.scopes.filter(figures.OVERALL & (col("against") == ENGINE))
-        totals = overall.select(*figures.COVERAGE, paired="n").sum().row(0, named=True)
-        return {
-            "events": self.head.events,
-            "duplicates": self.head.duplicates,
-            "rejected": self.head.rejected,
-            **totals,
-        }
+        overall = self.scopes.filter(OVERALL & AGAINST_ENGINE).select(*COVERAGE, "truncated", "rescored", paired="n")
+        feed = {"events": self.head.events, "duplicates": self.duplicates, "rejected": self.head.rejected}
+        return feed | overall.sum().row(0, named=True)
 
 
-def take(store: Store, programme: Programme, history: bool = True, without: Set[str] = frozenset()) -> Snapshot:
-    """Judge the stored tallies by today's thresholds. Without `history`, long-cleared alerts are left out.
+def take(replica: Replica, clock: int) -> Snapshot:
+    """With the whole history of alerts."""
+    with replica.lock:
+        return with_history(replica, present(replica, clock), None, clock)
+
+
+def present(
+    replica: Replica, clock: int, fired: pl.DataFrame | None = None, without: Set[str] = frozenset()
+) -> Snapshot:
+    """With only the alerts that fire now. Those on scopes are dated now, unless they are among `fired`.
 
     The administrations in `without` lose their own figures and alerts, and `mean_administration_qwk` omits them.
     """
-    tables = ADMINISTRATIONS, RATERS, RATER_ITEMS, HABITS, LINES
-    logs = _HISTORY if history else []
-    administrations, names = ADMINISTRATIONS.load(store), None
-    while names != (names := {ALL, *administrations["administration"]} - without):  # again, if one has just appeared
-        shards = [table.shard(name) for table in (SCOPES, FIRING) for name in names]
-        stored, values = store.snapshot([*(table.name for table in tables), *shards], logs)
-        head, parts = read_head(stored, programme), iter(values)
-        administrations, windows, items, sums, lines = map(Table.unpack, tables, parts)
-    tallies, firing = (table.unpack(chain.from_iterable(islice(parts, len(names)))) for table in (SCOPES, FIRING))
-    now = pl.lit(head.newest or 0, pl.Int64).alias("moment")
-
-    scopes = _figures(tallies, programme)
-    manners = habits.present(sums)
-    verdicts = [
-        rules.habits(manners.with_columns(now), programme),
-        rules.rater_bias(windows.with_columns(now), programme),
-        rules.rater_item_bias(items.with_columns(now), programme),
-        rules.scopes(scopes, programme),
-    ]
-    cleared = HISTORY.unpack_logs(parts)
-    tested = col("rule").is_in(rules.SEQUENTIAL)  # only a new read can change these
-    fixed = episodes.present(firing.filter(~tested), pl.concat(verdicts), head.newest)
-    alerts = pl.concat([cleared, firing.filter(tested), fixed])
-
-    items = items.filter(col("reads") + col("seeded_n") > 0)
-    raters = items.group_by("rater").agg(col(RATER_SUMS).sum()).join(windows.drop("n"), on="rater", how="left")
-    lines = peers.fitted(lines)
-    for part in peers.steady_gaps(lines), manners.select("rater", *habits.FIGURES):
-        raters = raters.join(part, on="rater", how="left")
-    raters = raters.with_columns(
-        col("rolling_n").fill_null(0),
-        bias=figures.bias("diff", "n"),
-        rolling_bias=figures.bias("rolling_diff", "rolling_n"),
-        seeded_exact=ratio(col("seeded_exact"), col("seeded_n")),
-        seeded_bias=figures.bias("seeded_diff", "seeded_n"),
-    )
+    config, names, summary = replica.config, replica.counter.names, replica.archive.summary
+    with replica.lock:
+        head, duplicates = replica.head, replica.counter.duplicates + summary.duplicates
+        judged, sums = replica.detector.now(clock, summary.latest), tallies.totals(replica, without)
+        items, lines = raters.on_items(judged.state, names, config), raters.lines(judged.state, names)
+        figures = raters.figures(judged.state, items, lines, names, config)
+        of_raters, engines = raters.firing(judged.state, names), list(replica.counter.engines_since())
+    scopes = compute.of_scopes(sums, config)
+    points = compute.with_limits(scopes, config)
+    of_scopes = _up_to_now(episodes.none() if fired is None else fired, scopes, points, replica, judged.latest)
+    alerts = _dated(pl.concat([of_raters, of_scopes.filter(FIRING)]), clock)
     return Snapshot(
-        head,
-        sorted(administrations.filter("closed")["administration"]),
-        scopes,
-        figures.shewhart_points(scopes, programme),
-        raters.sort("rater"),
-        items.with_columns(bias=figures.bias("diff", "n")).sort("rater", "item"),
-        lines,
-        alerts.sort("raised", *SUBJECT, "cleared", "direction", "n", nulls_last=True),
+        head, judged.latest, duplicates, summary.closed, engines, scopes, points, figures, items, lines, alerts
     )
 
 
-def with_history(store: Store, taken: Snapshot) -> Snapshot:
-    """Add the cleared alerts to a snapshot that was taken without them."""
-    cleared = HISTORY.unpack_logs(store.snapshot(logs=_HISTORY)[1])
-    return replace(taken, alerts=pl.concat([cleared, taken.alerts.filter(col("cleared").is_null())]).sort("raised"))
+def with_history(replica: Replica, taken: Snapshot, of_scopes: pl.DataFrame | None, clock: int) -> Snapshot:
+    """Add the alerts that have cleared. `of_scopes` is the result of `history.of_scopes`, if that is at hand."""
+    on_scopes, names = col("rule").is_in(ON_SCOPES), replica.counter.names
+    with replica.lock:
+        judged = replica.detector.now(clock, replica.archive.summary.latest)
+        of_raters = raters.as_episodes(judged.episodes, names), raters.firing(judged.state, names)
+    earlier = history.of_scopes(replica, taken.now) if of_scopes is None else of_scopes
+    of_scopes = _up_to_now(earlier, taken.scopes, taken.points, replica, taken.now)
+    alerts = pl.concat([replica.archive.alerts.filter(~on_scopes), *of_raters, of_scopes])
+    return replace(taken, alerts=_dated(alerts, clock))
 
 
-def rolling(store: Store, programme: Programme, head: Head) -> pl.DataFrame:
+def rolling(replica: Replica, clock: int) -> pl.DataFrame:
     """The figures of every scope over the rolling window. This costs in step with the window's responses."""
-    return _figures(window.tally(store, head, programme), programme)
+    return compute.of_scopes(tallies.rolling(replica, clock), replica.config)
 
 
-def _figures(tallies: pl.DataFrame, programme: Programme) -> pl.DataFrame:
-    present = tallies.filter(col("responses") + col("n") > 0)
-    return figures.of_scopes(present.sort(SCOPE), programme)
+def _up_to_now(
+    earlier: pl.DataFrame, scopes: pl.DataFrame, points: pl.DataFrame, replica: Replica, now: int
+) -> pl.DataFrame:
+    config = replica.config
+    verdicts = episodes.verdicts(scopes, config, charted=False), episodes.verdicts(points, config, charted=True)
+    return episodes.up_to_now(earlier.filter(col("rule").is_in(ON_SCOPES)), pl.concat(verdicts), now)
+
+
+def _dated(alerts: pl.DataFrame, clock: int) -> pl.DataFrame:
+    """In order, and with no date past the clock."""
+    alerts = alerts.with_columns(col("raised", "cleared", "onset").clip(upper_bound=clock))
+    return alerts.sort("raised", *SUBJECT, "cleared", "direction", "n", "value", nulls_last=True)

@@ -1,137 +1,140 @@
-"""The additive sums behind every figure of an administration, an item or a group.
+"""The sums of the scopes under their names: in all, in the rolling window, and interval by interval."""
 
-A *scope* is an administration, an item and a group, any of which may be ALL. In each scope H1 is
-tallied twice: `against` the engine, and against H2.
-"""
+from collections.abc import Iterator, Set
+from contextlib import AbstractContextManager
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
+import numpy as np
 import polars as pl
 
-from streams.monitor import groups
-from streams.monitor.programme import Programme
-from streams.monitor.runs import ends, running, starts
-from streams.stats import agreement, intervals, prmse
-from streams.stats.moments import CANDIDATES, RESPONSES
-from streams.stats.scale import nearest_point
+from streams.compiled import Rows
+from streams.count.counter import Counter
+from streams.count.frames import as_frame, as_rows
+from streams.count.reads import NONE
+from streams.count.resolve import RESOLVED
+from streams.count.sums import Sums
+from streams.count.vocabulary import Vocabulary
+from streams.events.groups import IS
+from streams.figures import scopes
+from streams.figures.scopes import AGAINST_ENGINE, ALL, CANDIDATE_SUMS, ENGINE, H2, RULE_SUMS, SCOPE, SUMS
+from streams.monitor.replica import Replica
 
-ALL = ""
-ENGINE, H2 = "m", "h2"
-SCOPE = ("against", "administration", "item", "dimension", "group")
-CANDIDATE = ("administration", "candidate")
-WITHIN = ("against", "item", "dimension", "group")  # a candidate's scopes, all in one administration
-INPUTS = (*CANDIDATE, "item", "groups", "h1", "h2", "machine", "h1_code", "machine_code", "reads", "total", "squares")
-
-_CELL = ("against", "administration", "item", "groups")
+PART = 100_000  # responses resolved at a time, under the lock
+_SCORES = ("candidate", "exists", "time", "h1", "h2", "machine", "reads", "total", "squares")
 
 col = pl.col
-PAIRED = col("h1").is_not_null() & (col("machine").is_not_null() | col("h2").is_not_null())
-_x, _y, _n = col("x"), col("y"), col("n")
+Lock = AbstractContextManager[object]
 
 
-def _pair_terms(step: pl.Expr) -> dict[str, pl.Expr]:
-    return RESPONSES.terms(pl.lit(1), _x, _y) | agreement.terms(_x, col("p"), step)
+def named(sums: Sums, names: Vocabulary) -> pl.DataFrame:
+    rows = names.named(sums.frame(), administration=names.administrations, item=names.items)
+    parts = names.groups.all().str.split_exact(IS, 1).struct.unnest().fill_null(ALL)[rows["group"]]
+    against = pl.when(against_h2=1).then(pl.lit(H2)).otherwise(pl.lit(ENGINE))
+    return rows.with_columns(against=against, dimension=parts[:, 0], group=parts[:, 1]).select(*SCOPE, "moment", *SUMS)
 
 
-_CANDIDATE_TERMS = CANDIDATES.terms(_n.sign(), col("mean_x"), col("mean_y")) | intervals.terms(_n, _x - _y)
-_TRUE_TERMS = prmse.terms(col("reads"), col("total"), col("squares"), col("machine"))
-_COVERAGE_TERMS = {
-    "responses": pl.lit(1),
-    "human_only": col("h1").is_not_null() & col("machine").is_null() & (col("machine_code") == ""),
-    "machine_only": col("machine").is_not_null() & col("h1").is_null() & (col("h1_code") == ""),
-    "human_coded": col("h1_code") != "",
-    "machine_coded": col("machine_code") != "",
-}
-STEP_SUMS = (*_pair_terms(pl.lit(0)), *_CANDIDATE_TERMS)
-SUMS = (*STEP_SUMS, *_TRUE_TERMS, *_COVERAGE_TERMS)
+def totals(replica: Replica, without: Set[str] = frozenset()) -> pl.DataFrame:
+    """The administrations in `without` count only towards the sums over all."""
+    with replica.lock:
+        sums = named(replica.counter.sums, replica.counter.names)
+    return _with_overall([sums.drop("moment"), replica.archive.sums], without)
 
 
-@dataclass(frozen=True)
-class Tally:
-    """What a batch of signed responses comes to."""
+def rolling(replica: Replica, clock: int) -> pl.DataFrame:
+    """Of the responses whose H1 was read within the window. Its edge moves with every event, so nothing is kept."""
+    sums, counter = Sums(), replica.counter
+    with replica.lock:
+        edge = window_edge(replica, clock)
+        timeline = replica.detector.updated_timeline()
+        reads = timeline.order[timeline.place_of(edge + 1) :]
+        responses = np.unique(counter.filed.reads.rows["key"][reads[reads > 0]] >> 32).astype(np.int32)
+        if replica.archive.recent.height:
+            resolved, members = _from_archive(replica.archive.recent.filter(col("time") > edge), counter.names)
+            sums.add(resolved, members, counter.names.scales())
+    for resolved, members, scales in _resolved(counter, responses, replica.lock):
+        sums.add(resolved[_is_paired(resolved) & (resolved["time"] > edge)], members, scales)
+    with replica.lock:
+        return _with_overall([named(sums, counter.names).drop("moment")])
 
-    totals: pl.DataFrame  # added to each scope
-    steps: pl.DataFrame  # what each interval adds to the sums that rules read; a group's are only its candidates'
-    candidates: pl.DataFrame  # the new sums of each `person`
+
+def window_edge(replica: Replica, clock: int) -> int:
+    """An event that is stamped ahead of the clock does not move it."""
+    return (newest(replica, clock) or clock) - replica.config.rolling_microseconds
 
 
-def pairs(responses: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A row for each H1 score `x` and the score `y` that it is tallied against; and their candidates."""
-    scored = responses.filter(PAIRED)
-    scored = scored.with_columns(person=pl.concat_str(CANDIDATE, separator="\0").rank("dense") - 1)
-    paired = pl.concat(
-        scored.select(
-            "interval", "sign", "person", "administration", "item", "groups", against=pl.lit(against), x="h1", y=other
-        ).drop_nulls("y")
-        for against, other in ((ENGINE, "machine"), (H2, "h2"))
+def newest(replica: Replica, clock: int) -> int | None:
+    times = replica.counter.newest(clock), replica.archive.summary.newest
+    return max((time for time in times if time is not None), default=None)
+
+
+def steps(counter: Counter, interval: int, lock: Lock) -> Iterator[pl.DataFrame]:
+    """What each interval adds to the sums that rules read, a few whole administrations at a time.
+
+    A response counts from the time of its H1. A group's steps are over all those administrations.
+    """
+    with lock:
+        owners = counter.administrations()[1:]
+    ends = np.cumsum(np.bincount(owners, minlength=1))
+    cuts = np.unique(ends[np.searchsorted(ends, np.arange(PART, ends[-1], PART))])
+    for responses in np.split(np.argsort(owners, kind="stable").astype(np.int32) + 1, cuts[cuts < len(owners)]):
+        sums = Sums(interval)
+        for resolved, members, scales in _resolved(counter, _by_time(counter, responses, lock), lock):
+            sums.add(resolved, members, scales)
+        with lock:
+            rows = named(sums, counter.names).select(*SCOPE, "moment", *RULE_SUMS)
+        in_groups = rows.filter((col("dimension") != ALL) & AGAINST_ENGINE).select(*SCOPE, "moment", *CANDIDATE_SUMS)
+        in_groups = scopes.over_all_administrations(in_groups, [*SCOPE, "moment"])
+        yield pl.concat([rows.filter(dimension=ALL), in_groups], how="diagonal")
+
+
+def _by_time(counter: Counter, responses: Rows, lock: Lock) -> Rows:
+    """Those that a rule can read, in the order of their H1s. Each then moves its candidate's means in its turn."""
+    times = [np.zeros(0, np.int64)]
+    for resolved, _, _ in _resolved(counter, responses, lock):
+        times.append(np.where(_is_paired(resolved) & (resolved["h1"] != NONE), resolved["time"], NONE))
+    every = np.concatenate(times)
+    return responses[np.argsort(every)[(every == NONE).sum() :]]
+
+
+def recent(counter: Counter, edge: int) -> pl.DataFrame:
+    """The responses in the rolling window, as the archive keeps them. A candidate is only a number."""
+    parts, names = [], counter.names
+    for resolved, members in counter.resolve_all():
+        resolved = resolved[_is_paired(resolved) & (resolved["time"] > edge)]
+        start, stop = resolved["groups_start"], resolved["groups_stop"]
+        rows = as_frame(resolved, ("administration", "item_number", *_SCORES))
+        texts = pl.lit(names.groups.all().gather(members[: stop.max(initial=0)]).implode())
+        rows = rows.with_columns(start=start, stop=stop).with_columns(
+            groups=texts.list.gather(pl.int_ranges("start", "stop"))
+        )
+        parts.append(names.named(rows.drop("start", "stop"), administration=names.administrations, item=names.items))
+    return pl.concat(parts)
+
+
+def _from_archive(rows: pl.DataFrame, names: Vocabulary) -> tuple[Rows, Rows]:
+    stop = col("groups").list.len().cum_sum()
+    numbered = rows.with_columns(
+        administration=names.administrations.number(rows["administration"]),
+        item=names.items.number(rows["item"]),
+        candidate=-1 - col("candidate"),  # apart from those of the counter
+        groups_start=stop.shift(fill_value=0),
+        groups_stop=stop,
     )
-    return paired, scored.select("person", *CANDIDATE).unique("person").sort("person")
+    return as_rows(numbered, RESOLVED), names.groups.number(rows["groups"].explode().drop_nulls())
 
 
-def tally(responses: pl.DataFrame, paired: pl.DataFrame, candidates: pl.DataFrame, programme: Programme) -> Tally:
-    """`paired` holds the responses' `pairs`, and `candidates` the stored sums of the people in those."""
-    low, high, step = programme.points()
-    rounded = paired.with_columns(p=nearest_point(_y, low, high, step))
-    moments = rounded.select(*_CELL, "interval", **_signed(_pair_terms(step)))
-    means, candidates = _means(paired, candidates)
-
-    reads = pl.when(col("machine").is_not_null()).then(col("reads", "total", "squares"))
-    engine = responses.with_columns(reads, against=pl.lit(ENGINE))
-    others = add([engine.select(*_CELL, **_signed(_TRUE_TERMS | _COVERAGE_TERMS))], _CELL)
-    cells = add([add([moments], _CELL), others], _CELL)
-    within = add([_scopes(cells), add([means], SCOPE)], SCOPE)
-    # A group's items matter only over all administrations, for its mean_item_qwk.
-    overall = pl.concat([within, groups.explode(cells)], how="diagonal").with_columns(administration=pl.lit(ALL))
-
-    items = _everyone(add([moments], ["against", "administration", "item", "interval"]))
-    points = means.filter(against=ENGINE, item=ALL).with_columns(
-        administration=pl.when(col("dimension") == ALL).then("administration").otherwise(pl.lit(ALL))
-    )
-    steps = items, items.filter(against=ENGINE).with_columns(item=pl.lit(ALL)), points
-    return Tally(pl.concat([within, add([overall], SCOPE)]), pl.concat(steps, how="diagonal_relaxed"), candidates)
+def _resolved(counter: Counter, responses: Rows, lock: Lock) -> Iterator[tuple[Rows, Rows, Rows]]:
+    for start in range(0, len(responses), PART):
+        with lock:
+            part = *counter.resolve(responses[start : start + PART]), counter.names.scales()
+        yield part
 
 
-def add(parts: Sequence[pl.DataFrame], by: Sequence[str]) -> pl.DataFrame:
-    """Sum the rows that agree in `by`. Grouping by one 64-bit hash is several times quicker than by the texts."""
-    rows = pl.concat(parts, how="diagonal_relaxed", rechunk=True)
-    sums = [name for name in SUMS if name in rows.columns]
-    return rows.group_by(key=pl.struct(by).hash()).agg(col(by).first(), col(sums).sum().cast(pl.Int128)).drop("key")
+def _is_paired(resolved: Rows) -> Rows:
+    """Whether a human's score has an engine's or a second human's beside it."""
+    return np.asarray((resolved["reads"] > 0) & ((resolved["machine"] != NONE) | (resolved["h2"] != NONE)))
 
 
-def _scopes(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each row three times or more: for its item, for its administration, and for each of its groups there."""
-    whole = rows.with_columns(item=pl.lit(ALL))
-    return pl.concat([_everyone(rows), _everyone(whole), groups.explode(whole)], how="diagonal")
-
-
-def _means(paired: pl.DataFrame, stored: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A candidate counts by their means, so each pair takes back the old means and adds the new."""
-    paired = paired.with_columns(cell=pl.struct(_CELL).hash())
-    scopes = _scopes(paired.select("cell", *_CELL).unique("cell"))
-    scopes = scopes.with_columns(within=pl.concat_str(WITHIN, separator=groups.IS), scope=pl.struct(SCOPE).hash())
-    changes = paired.select("cell", "person", "interval", **_signed({"n": pl.lit(1), "x": _x, "y": _y}))
-    changes = changes.join(scopes.select("cell", "within", "scope"), on="cell").drop("cell")
-
-    own = pl.concat([stored.select("person", "within", "n", "x", "y"), changes], how="diagonal")
-    own = own.with_columns(key=col("within").hash() + col("person")).sort("key", "interval")
-    after = running(own.with_columns(start=starts("key")), "n", "x", "y")
-    present = after.filter(ends("key") & (_n > 0)).sort("person", maintain_order=True)
-
-    after = after.with_columns(mean_x=_x // _n, mean_y=_y // _n)
-    until = pl.when(~col("start")).then("interval").shift(-1)
-    terms = after.select(col("scope").backward_fill(), "interval", until=until, **_CANDIDATE_TERMS)
-    added, taken = (
-        terms.group_by("scope", interval=moment).agg(col(*_CANDIDATE_TERMS).sum() * sign).drop_nulls("interval")
-        for moment, sign in (("interval", 1), ("until", -1))
-    )
-    steps = pl.concat([added, taken]).join(scopes.select("scope", *SCOPE).unique("scope"), on="scope")
-    return steps.drop("scope"), present
-
-
-def _everyone(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.drop("groups", strict=False).with_columns(dimension=pl.lit(ALL), group=pl.lit(ALL))
-
-
-def _signed(terms: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
-    return {name: term * col("sign") for name, term in terms.items()}
+def _with_overall(parts: list[pl.DataFrame], without: Set[str] = frozenset()) -> pl.DataFrame:
+    sums = pl.concat((part for part in parts if part.width), how="diagonal_relaxed")
+    own = sums.filter(~col("administration").is_in([ALL, *without]))
+    return pl.concat([scopes.add([own]), scopes.over_all_administrations(sums)])

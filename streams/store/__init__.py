@@ -1,1 +1,1 @@
-"""Where the monitor keeps its state: one interface, in memory or on Redis."""
+"""The stored state: a head, a journal of events and an archive, in memory or on Redis."""

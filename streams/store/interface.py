@@ -1,7 +1,6 @@
-"""What the monitor asks of a store: hashes and logs of bytes, under one head that guards each commit."""
+"""What the monitor asks of a store: a numbered journal and some hashes, under one head that guards each commit."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -12,27 +11,24 @@ class ConflictError(Exception):
 
 @dataclass
 class Writes:
-    """One commit. Drops apply first, so that a log can be replaced."""
+    """One commit. What is removed goes first, so that it can be replaced."""
 
-    puts: dict[str, tuple[list[bytes], list[bytes]]] = field(default_factory=dict)  # fields and values
-    deletes: dict[str, list[bytes]] = field(default_factory=dict)
-    appends: dict[str, bytes] = field(default_factory=dict)
-    drops: list[str] = field(default_factory=list)  # whole hashes or logs
-
-
-class Source(Protocol):
-    def get(self, fields: Mapping[str, list[bytes]]) -> list[bytes | None]:
-        """The values of the given fields of each hash, in order."""
+    head: bytes | None = None  # None leaves it as it is
+    dropped_entries: list[tuple[int, int]] = field(default_factory=list)  # first and last numbers
+    entries: dict[int, bytes] = field(default_factory=dict)
+    dropped_hashes: list[str] = field(default_factory=list)
+    dropped_fields: dict[str, Sequence[str]] = field(default_factory=dict)
+    fields: dict[str, dict[str, bytes]] = field(default_factory=dict)
 
 
-class Store(Source, Protocol):
-    def turn(self) -> AbstractContextManager[object]:
-        """Keep other writers waiting. This only saves wasted work: `commit` is what keeps state right."""
-
+class Store(Protocol):
     def head(self) -> bytes | None: ...
 
-    def snapshot(self, hashes: Sequence[str] = (), logs: Sequence[str] = ()) -> tuple[bytes | None, list[list[bytes]]]:
-        """The head, and the values of whole hashes and then logs, all as of one instant."""
+    def entries(self, after: int, most: int) -> list[bytes]:
+        """The first entries of the journal whose numbers are above `after`."""
 
-    def commit(self, expected: bytes | None, head: bytes, writes: Writes) -> None:
-        """Replace the head and apply the writes, all or nothing, if the head is still the one expected."""
+    def fields(self, name: str) -> dict[str, bytes]:
+        """A whole hash."""
+
+    def commit(self, expected: bytes | None, writes: Writes) -> None:
+        """Apply the writes, all or nothing, if the head is still the one expected."""

@@ -1,46 +1,49 @@
 """The store of replays, the demo and the Python API."""
 
 import threading
+from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from operator import itemgetter
 
 from streams.store.interface import ConflictError, Writes
+
+_number = itemgetter(0)
 
 
 class MemoryStore:
     def __init__(self) -> None:
         self._head: bytes | None = None
-        self._hashes: defaultdict[str, dict[bytes, bytes]] = defaultdict(dict)
-        self._logs: defaultdict[str, list[bytes]] = defaultdict(list)
-        self._turn, self._atomic = threading.Lock(), threading.Lock()
-
-    def turn(self) -> AbstractContextManager[object]:
-        return self._turn
+        self._journal: list[tuple[int, bytes]] = []
+        self._hashes: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
+        self._atomic = threading.Lock()
 
     def head(self) -> bytes | None:
-        return self._head
-
-    def get(self, fields: Mapping[str, list[bytes]]) -> list[bytes | None]:
-        return [value for name, wanted in fields.items() for value in map(self._hashes[name].get, wanted)]
-
-    def snapshot(self, hashes: Sequence[str] = (), logs: Sequence[str] = ()) -> tuple[bytes | None, list[list[bytes]]]:
         with self._atomic:
-            values = [list(self._hashes[name].values()) for name in hashes]
-            return self._head, values + [list(self._logs[name]) for name in logs]
+            return self._head
 
-    def commit(self, expected: bytes | None, head: bytes, writes: Writes) -> None:
+    def entries(self, after: int, most: int) -> list[bytes]:
+        with self._atomic:
+            start = bisect_right(self._journal, after, key=_number)
+            return [entry for _, entry in self._journal[start : start + most]]
+
+    def fields(self, name: str) -> dict[str, bytes]:
+        with self._atomic:
+            return dict(self._hashes[name])
+
+    def commit(self, expected: bytes | None, writes: Writes) -> None:
         with self._atomic:
             if self._head != expected:
                 raise ConflictError
-            for name in writes.drops:
+            journal = self._journal
+            for first, last in writes.dropped_entries:
+                del journal[bisect_left(journal, first, key=_number) : bisect_right(journal, last, key=_number)]
+            for entry in writes.entries.items():
+                insort(journal, entry, key=_number)
+            for name in writes.dropped_hashes:
                 self._hashes.pop(name, None)
-                self._logs.pop(name, None)
-            for name, (fields, values) in writes.puts.items():
-                self._hashes[name].update(zip(fields, values, strict=True))
-            for name, fields in writes.deletes.items():
+            for name, fields in writes.dropped_fields.items():
                 for field in fields:
                     self._hashes[name].pop(field, None)
-            for name, chunk in writes.appends.items():
-                self._logs[name].append(chunk)
-            self._head = head
+            for name, values in writes.fields.items():
+                self._hashes[name].update(values)
+            self._head = writes.head or self._head

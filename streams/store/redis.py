@@ -1,22 +1,19 @@
 """The store of the live monitor."""
 
-import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain
 from typing import Any, cast
 from urllib.parse import urlsplit
 
-import hiredis
+import msgspec
 import redis
 from redis.backoff import NoBackoff
-from redis.exceptions import LockError
+from redis.exceptions import NoPermissionError
 from redis.retry import Retry
 
 from streams.errors import InputError, StateError, UnavailableError
 from streams.store.interface import ConflictError, Writes
 
-TURN_SECONDS = 5  # how long a dead or paused worker can keep the others waiting
 TIMEOUT_SECONDS = 10
 _HINTS = {
     "No such file": " Check the URL's ssl_ca_certs",
@@ -26,25 +23,17 @@ _HINTS = {
 }
 
 
-class _Packer:
-    """redis-py's own packer looks at every argument in Python first, and a commit has some 100,000."""
-
-    def pack(self, name: str | bytes, *arguments: bytes | str | float) -> list[bytes]:
-        return [hiredis.pack_command(cast(Any, (*name.split(), *arguments)))]
-
-
 class RedisStore:
     def __init__(self, url: str, namespace: str, password: str = "") -> None:
         try:
             # No retries here: after a timeout only the head can tell whether a commit was applied.
-            self._redis = redis.Redis.from_url(
+            self.client = redis.Redis.from_url(
                 url,
                 password=password or None,
-                command_packer=_Packer(),
                 socket_timeout=TIMEOUT_SECONDS,
                 retry=Retry(NoBackoff(), 0),
             )
-            pool = self._redis.connection_pool
+            pool = self.client.connection_pool
             pool.connection_class(**pool.connection_kwargs)  # or a misspelt option would fail only on first use
             if "@" in url and "@" not in urlsplit(url).netloc:  # part of a password would pass for the address
                 raise ValueError
@@ -52,14 +41,14 @@ class RedisStore:
             raise InputError(
                 "--redis: expected a URL such as redis://127.0.0.1:6379; a password can go in RATERWATCH_REDIS_PASSWORD"
             ) from None
-        self._turn = threading.local()
-        server = self._redis.get_connection_kwargs()
+        server = self.client.get_connection_kwargs()
         self._address = server.get("path") or f"{server.get('host')}:{server.get('port', 6379)}"
-        self._prefix = f"{namespace}:"
-        self._head = f"{namespace}:head"
+        self.namespace = namespace
+        self._prefix = f"{{{namespace}}}:"  # the braces keep the keys together on a cluster
+        self._head, self._journal = self._prefix + "head", self._prefix + "journal"
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def reaching(self) -> Iterator[None]:
         try:
             yield
         except redis.WatchError as error:
@@ -72,110 +61,80 @@ class RedisStore:
             ) from None
         except redis.RedisError as error:
             if isinstance(error, redis.ReadOnlyError):  # after a failover, only a new connection finds the new primary
-                self._redis.connection_pool.disconnect(inuse_connections=False)
+                self.client.connection_pool.disconnect(inuse_connections=False)
             cause = str(error).rpartition("caused error: ")[2]  # drop the echo of the command and its data
             hint = next((hint for sign, hint in _HINTS.items() if sign in cause), "").format(self._prefix)
             raise UnavailableError(f"Redis at {self._address}: {cause}{hint}") from None
 
     def refuse_eviction(self) -> None:
         """The volatile policies take only keys that expire, and no state does."""
-        with self._reaching():
-            policy = cast(Any, self._redis.info("memory")).get("maxmemory_policy", "")  # hosted ones forbid CONFIG
+        with self.reaching():
+            policy = cast(Any, self.client.info("memory")).get("maxmemory_policy", "")  # hosted ones forbid CONFIG
         if policy.startswith("allkeys"):
             raise StateError(
-                f"Redis at {self._address} may evict the tallies, since its maxmemory-policy is {policy}:"
+                f"Redis at {self._address} may evict the state, since its maxmemory-policy is {policy}:"
                 " set that to noeviction, and rebuild into a new namespace if INFO shows any evicted_keys"
             )
 
     def rehearse(self) -> None:
         """Give every kind of command that a worker does, and leave nothing behind."""
-        fields, log = self._prefix + "rehearsal", self._prefix + "rehearsal-log"
-        with self.turn(), self._redis.pipeline() as pipe:
+        fields, journal = self._prefix + "rehearsal", self._prefix + "rehearsal-journal"
+        self.refuse_eviction()
+        with self.reaching(), self.client.pipeline() as pipe:
+            pipe.watch(fields)
+            pipe.multi()
             for command in (
-                *(("HSET", fields, 1, 1), ("HMGET", fields, 1), ("HVALS", fields), ("HDEL", fields, 1)),
-                *(("RPUSH", log, 1), ("LRANGE", log, 0, -1), ("UNLINK", log), ("GET", self._head)),
+                *(("HSET", fields, 1, 1), ("HGETALL", fields), ("HDEL", fields, 1), ("SET", fields, 1)),
+                *(("ZADD", journal, 1, 1), ("ZRANGEBYSCORE", journal, 0, 1), ("ZREMRANGEBYSCORE", journal, 0, 1)),
+                *(("GET", self._head), ("UNLINK", fields)),
             ):
                 pipe.execute_command(*command)
             pipe.execute()
 
     def persistent(self) -> bool:
-        with self._reaching():
-            return bool(cast(Any, self._redis.info("persistence")).get("aof_enabled"))
-
-    @contextmanager
-    def turn(self) -> Iterator[None]:
-        """Watches the head throughout: after a restore it can be as it was, though reads saw other state between."""
-        self.refuse_eviction()
-        lock = self._redis.lock(self._prefix + "turn", timeout=TURN_SECONDS, sleep=0.005)
-        with self._reaching(), self._redis.pipeline() as watch:
-            lock.acquire()
-            try:
-                watch.watch(self._head)
-                self._turn.watch = watch
-                yield
-            except (UnavailableError, redis.RedisError):
-                raise
-            except Exception:  # reads from either side of a change can fail in any way
-                if not self._unbroken():
-                    raise UnavailableError(f"Redis at {self._address}: its state changed during a batch") from None
-                raise
-            finally:
-                self._turn.watch = None
-                with suppress(LockError):
-                    lock.release()
-
-    def _unbroken(self) -> bool:
-        """Whether this thread's turn has seen one state throughout. Asking ends the watch."""
-        watch, self._turn.watch = getattr(self._turn, "watch", None), None
-        with suppress(redis.WatchError):
-            if watch is not None:
-                watch.multi()
-                watch.execute()
-            return True
-        return False
+        with self.reaching():
+            return bool(cast(Any, self.client.info("persistence")).get("aof_enabled"))
 
     def head(self) -> bytes | None:
-        with self._reaching():
-            return cast(bytes | None, self._redis.get(self._head))
+        with self.reaching():
+            return cast(bytes | None, self.client.get(self._head))
 
-    def get(self, fields: Mapping[str, list[bytes]]) -> list[bytes | None]:
-        with self._reaching(), self._redis.pipeline(transaction=False) as pipe:
-            for name, wanted in fields.items():
-                pipe.execute_command("HMGET", self._prefix + name, *wanted)
-            return list(chain.from_iterable(pipe.execute())) if fields else []
+    def earlier_head(self) -> dict[str, Any] | None:
+        """The head of format 1, whose keys had no braces, until its migration is complete."""
+        with self.reaching(), suppress(NoPermissionError):  # a login that never had those keys
+            stored = cast(bytes | None, self.client.get(f"{self.namespace}:head"))
+            head = msgspec.json.decode(stored or b"{}", type=dict[str, Any])
+            return head if head.get("format") == 1 else head.get("migrating")
+        return None
 
-    def snapshot(self, hashes: Sequence[str] = (), logs: Sequence[str] = ()) -> tuple[bytes | None, list[list[bytes]]]:
-        with self._reaching(), self._redis.pipeline() as pipe:
-            pipe.get(self._head)
-            for name in hashes:
-                pipe.hvals(self._prefix + name)
-            for name in logs:
-                pipe.lrange(self._prefix + name, 0, -1)
-            head, *values = pipe.execute()
-        return head, values
+    def entries(self, after: int, most: int) -> list[bytes]:
+        with self.reaching():
+            return cast(list[bytes], self.client.zrangebyscore(self._journal, f"({after}", "+inf", 0, most))
 
-    def commit(self, expected: bytes | None, head: bytes, writes: Writes) -> None:
-        with self._reaching():
-            if not self._unbroken():
-                raise ConflictError
-        self._write(expected, head, writes)
+    def fields(self, name: str) -> dict[str, bytes]:
+        with self.reaching():
+            found = cast(dict[bytes, bytes], self.client.hgetall(self._prefix + name))
+        return {field.decode(): value for field, value in found.items()}
 
-    def _write(self, expected: bytes | None, head: bytes, writes: Writes) -> None:
+    def commit(self, expected: bytes | None, writes: Writes) -> None:
         # Redis does not roll back, but it refuses a whole transaction when it is full or the head has moved.
-        with self._reaching(), self._redis.pipeline() as pipe:
+        with self.reaching(), self.client.pipeline() as pipe:
             pipe.watch(self._head)
             if cast(bytes | None, pipe.get(self._head)) != expected:
                 raise ConflictError
             pipe.multi()
-            for name in writes.drops:
+            for first, last in writes.dropped_entries:
+                pipe.zremrangebyscore(self._journal, first, last)
+            for number, entry in writes.entries.items():
+                pipe.zadd(self._journal, {entry: number})
+            for name in writes.dropped_hashes:
                 pipe.unlink(self._prefix + name)
-            for name, (fields, values) in writes.puts.items():
-                pairs = fields + values
-                pairs[::2], pairs[1::2] = fields, values
-                pipe.execute_command("HSET", self._prefix + name, *pairs)
-            for name, fields in writes.deletes.items():
-                pipe.execute_command("HDEL", self._prefix + name, *fields)
-            for name, chunk in writes.appends.items():
-                pipe.rpush(self._prefix + name, chunk)
-            pipe.set(self._head, head)
+            for name, fields in writes.dropped_fields.items():
+                if fields:
+                    pipe.hdel(self._prefix + name, *fields)
+            for name, values in writes.fields.items():
+                if values:
+                    pipe.hset(self._prefix + name, mapping=cast(Any, values))
+            if writes.head:
+                pipe.set(self._head, writes.head)
             pipe.execute()

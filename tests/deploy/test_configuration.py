@@ -3,7 +3,7 @@ import re
 import subprocess
 
 from deploy.grafana import generate
-from streams.monitor.rules import RULES, SEQUENTIAL
+from streams.rules.catalogue import PAGING, RULES
 from tests.support.services import ROOT
 
 RULE_FILE = (ROOT / "deploy/prometheus/rules.yml").read_text()
@@ -23,7 +23,7 @@ def test_promtool_and_amtool_pass(stack):
 
 def test_every_rule_has_an_alert_and_only_the_sequential_ones_page():
     severities = dict(re.findall(r'rule="(\w+)"}\n.*\n.*severity: (\w+)', RULE_FILE))
-    assert severities == {rule: "page" if rule in SEQUENTIAL else "warning" for rule in RULES}
+    assert severities == {rule: "page" if rule in PAGING else "warning" for rule in RULES}
 
 
 def test_every_alert_has_a_runbook():

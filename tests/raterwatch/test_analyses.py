@@ -9,9 +9,9 @@ from scipy.stats import pearsonr
 from sklearn.metrics import confusion_matrix
 
 import raterwatch
-from raterwatch import verdict
+from raterwatch.findings import verdict
 from raterwatch.simulation.programme import Simulation
-from tests.support.events import event, order_free, pairs
+from tests.support.events import event, pairs, settled
 
 
 @pytest.fixture(scope="module")
@@ -156,7 +156,7 @@ def test_a_monitor_fed_in_batches_ends_where_a_replay_does():
     monitor = raterwatch.Monitor(scale="1-4")
     for batch in events.iter_slices(1000):
         assert monitor.add(batch).is_empty()
-    assert order_free(monitor.results().to_dict()) == order_free(raterwatch.replay(events, scale="1-4").to_dict())
+    assert settled(monitor.results().to_dict()) == settled(raterwatch.replay(events, scale="1-4").to_dict())
 
 
 def test_a_monitor_hands_back_what_it_refuses():

@@ -10,7 +10,7 @@ from pytest import approx
 import raterwatch
 from raterwatch import settings
 from raterwatch.simulation.programme import Simulation
-from streams.kafka.cluster import REJECTED, SCORES, Cluster
+from streams.kafka.cluster import COMMANDS, REJECTED, SCORES, Cluster
 from tests.support.events import event
 from tests.support.services import COMMAND, free_port
 
@@ -161,11 +161,11 @@ def test_check_tries_the_services_and_the_latest_events_and_changes_nothing(cli,
 
     status, out = check("--scale", "1-4")
     assert status == 0 and f"{namespace}.scores does not exist" in out
-    Cluster(stack.kafka, namespace).create_topics(SCORES, REJECTED)
+    Cluster(stack.kafka, namespace).create_topics(SCORES, REJECTED, COMMANDS)
     stack.publish(f"{namespace}.scores", [event("a", "machine", 2), event("A", "h1", 3), event("b", "h1", 5)])
     status, out = check("--scale", "1-4")
     assert status == 0 and "2 of the latest 3 records are usable" in out
     assert "score: '5.0' is not on the scale 1-4" in out and "a human's ('default', 'default', 'A')" in out
     status, out = check("--scale", "1-4", "--host", "0.0.0.0", "--redis", f"redis://127.0.0.1:{free_port()}")
     assert status == 2 and "needs a token" in out and "FAULT Redis at" in out and "Kafka lets us" in out
-    assert not redis.Redis.from_url(stack.redis).keys(f"{namespace}:*")
+    assert not redis.Redis.from_url(stack.redis).keys(f"*{namespace}*")

@@ -13,14 +13,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import raterwatch
 from raterwatch.simulation.programme import Simulation
-from raterwatch.web.board import Board
+from raterwatch.web.cache import SnapshotCache
 from raterwatch.web.metrics import MOST, MonitorMetrics
 from streams.monitor.ledger import Ledger
-from streams.monitor.orders import Order
 from tests.support.browser import browse
 from tests.support.events import pairs
 from tests.support.services import COMMAND, ROOT, free_port, get, until
-from tests.support.worker import Worker
+from tests.support.worker import Worker, close
 
 SHAPE = {"administrations": 2, "candidates": 600, "raters": 30, "harsh": 0, "lenient": 0, "drifting": 1}
 
@@ -96,8 +95,8 @@ def test_off_loopback_a_worker_does_not_start_without_a_token(cli):
 
 
 def exported(results):
-    (board := Board(Ledger(results.store, results.programme), None)).judge()
-    return list(text_string_to_metric_families(MonitorMetrics(board, "p").page().decode()))
+    (cache := SnapshotCache(Ledger(results.store, results.config), lambda: 0)).judge()
+    return list(text_string_to_metric_families(MonitorMetrics(cache, "p").page().decode()))
 
 
 def test_administrations_at_rest_keep_their_alerts_until_they_change_or_close():
@@ -105,7 +104,7 @@ def test_administrations_at_rest_keep_their_alerts_until_they_change_or_close():
         return pairs([score] * 3, [2] * 3, administration=str(name), **more)
 
     def alerted():
-        board.judge()
+        cache.judge()
         (alerts,) = (
             each for each in text_string_to_metric_families(metrics.page().decode()) if each.name == "raterwatch_alert"
         )
@@ -116,11 +115,17 @@ def test_administrations_at_rest_keep_their_alerts_until_they_change_or_close():
         )
 
     worker = Worker(thresholds={"responses": 3}).read(*(made for name in range(60) for made in sitting(name, 3)))
-    metrics = MonitorMetrics(board := Board(worker.ledger, None), "p")
-    assert alerted() == list(range(60)) and len(board.latest.rest.touched) == 36
-    worker.read(*sitting(0, 2, revision=1), Order("administration", ("1", "59")))
-    assert alerted() == list(range(2, 59)) and len(board.latest.rest.touched) == 34
-    assert board.whole().administrations.height == 60
+    metrics = MonitorMetrics(cache := SnapshotCache(worker.ledger, lambda: 0), "p")
+    assert alerted() == list(range(60)) and not cache.latest.resting
+    cache.review()
+    assert alerted() == list(range(60)) and len(cache.latest.resting) == 36
+    worker.read(*sitting(0, 2, revision=1))
+    assert alerted() == list(range(1, 60)) and len(cache.latest.resting) == 35
+    worker.read(close("1", "59"))
+    for _ in range(2):
+        assert alerted() == list(range(2, 59))
+        cache.review()
+    assert cache.whole().administrations.height == 60
 
 
 def test_series_stay_bounded_and_no_alert_is_dropped():

@@ -12,7 +12,7 @@ from raterwatch import api
 from raterwatch.settings import load
 from raterwatch.simulation.programme import Simulation
 from streams.errors import InputError
-from streams.monitor.events import FIELDS
+from streams.events.schema import FIELDS
 from streams.monitor.ledger import Ledger
 from streams.store.memory import MemoryStore
 from tests.support.events import event, pairs, prepare
@@ -45,7 +45,7 @@ def test_every_record_counts_or_is_rejected_with_a_reason(records):
     ledger = Ledger(MemoryStore(), load(overrides={"scale": "1-4"}))
     letters = list((work := prepare(ledger, [*records, *pairs([3], [2], item="sound")])).publish)
     assert work.commit(letters.extend)
-    found = json.loads(json.dumps(api.results(ledger.store, ledger.programme).to_dict(), allow_nan=False))
+    found = json.loads(json.dumps(api.results(ledger).to_dict(), allow_nan=False))
     assert (found["counts"]["events"], found["counts"]["rejected"]) == (len(records) + 2, len(letters))
     assert all(b": " in dict(letter.headers)["reason"] for letter in letters)
     assert [item["mean_diff"] for item in found["items"] if item["item"] == "sound"] == [1]
@@ -56,7 +56,7 @@ def test_every_record_counts_or_is_rejected_with_a_reason(records):
 def test_the_monitor_takes_every_event_that_the_schema_allows(records):
     events = [made for made in map(json.loads, records) if SCHEMA.is_valid(made)]
     work = prepare(Ledger(MemoryStore(), load(overrides={"scale": "1-4"})), events)
-    beyond_a_schema = rb"not on the scale|malformed"  # NaN and lone surrogates, which Python lets into JSON
+    beyond_a_schema = rb"the scale|malformed"  # NaN and lone surrogates, which Python lets into JSON
     assert [each for each in work.publish if not re.search(beyond_a_schema, dict(each.headers)["reason"])] == []
 
 
@@ -78,4 +78,4 @@ def test_a_damaged_config_works_or_is_refused_in_one_line(tmp_path, at, value):
     else:
         letters = list((work := prepare(ledger, pairs([3, 2], [2, 2], rater="ann"))).publish)
         assert work.commit(letters.extend)
-        assert api.results(ledger.store, ledger.programme).counts["events"] == 4
+        assert api.results(ledger).counts["events"] == 4

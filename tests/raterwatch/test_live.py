@@ -5,6 +5,7 @@ import random
 import signal
 import time
 
+import polars as pl
 import pytest
 import redis
 from confluent_kafka import Producer
@@ -12,17 +13,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import raterwatch
 from raterwatch.simulation.programme import Simulation
-from tests.support import oracle
-from tests.support.events import event, pairs, settled_part
+from tests.support import oracle, panels
+from tests.support.events import chunks, event, pairs, settled
+from tests.support.panels import Panel
 from tests.support.services import get, until
-
-
-def rater_history(results):
-    return [
-        (alert["rule"], alert["rater"], alert["n"], not alert["cleared"])
-        for alert in results["alerts"]
-        if "rater" in alert
-    ]
 
 
 def simulated(**options):
@@ -31,7 +25,7 @@ def simulated(**options):
 
 def samples(worker):
     families = text_string_to_metric_families(get(f"{worker.url}/metrics") or "")
-    found = (sample for family in families for sample in family.samples if "age_seconds" not in sample.name)
+    found = (sample for family in families for sample in family.samples if not sample.name.endswith("_seconds"))
     return {(sample.name, *sorted(sample.labels.items())): sample.value for sample in found}
 
 
@@ -57,18 +51,62 @@ def test_alerts_fire_in_prometheus_clear_on_correction_and_hold_when_the_worker_
     assert services.alerts(namespace, "ShewhartAdministration")
 
 
-def test_ellipse_through_send_and_monitor_gives_the_replays_figures(services, namespace, shared):
-    path = shared / "data/ellipse/scores.csv"
-    services.run("send", path, "--group", "source", "--namespace", namespace, check=True)
-    services.monitor(namespace, scale="1-5")
-    expected = settled_part(replayed := raterwatch.replay(path, scale="1-5", groups="source").to_dict())
-    live = settled_part(status := services.settled(namespace, expected["counts"]["events"]))
-    assert rater_history(status) == rater_history(replayed)
-    for entry in expected["overall"], *expected["administrations"], *expected["items"], *expected["groups"]:
-        del entry["rolling"], entry["undefined"]["rolling"]  # a file without times has none
-    for alert in expected["alerts"]:
-        alert.pop("onset", None)
-    oracle.assert_matches(live, expected, tolerance=1e-12)
+def test_ellipse_shuffled_over_all_partitions_to_three_workers_gives_the_replays_figures_and_alerts(
+    services, namespace, shared
+):
+    rows = pl.read_csv(shared / "data/ellipse/scores.csv", infer_schema=False).with_row_index("time")
+    rows = rows.with_columns(time=1_770_000_000 + 5 * pl.col("time").cast(int), groups=pl.struct("source"))
+    events = rows.drop("source").to_dicts()
+    expected = raterwatch.replay(events, scale="1-5").to_dict()
+    assert {"rater_drift", "rater_bias", "shewhart_group", "qwk"} <= {alert["rule"] for alert in expected["alerts"]}
+
+    workers = [services.monitor(namespace, scale="1-5") for _ in range(3)]
+    producer, rng = Producer({"bootstrap.servers": services.kafka}), random.Random(0)
+    for part in chunks(rng.sample(events, len(events)), 5000):
+        for made in part:
+            producer.produce(f"{namespace}.scores", json.dumps(made), partition=rng.randrange(4))
+        producer.flush()
+        time.sleep(0.2)  # so that the workers judge parts of it
+    assert settled(services.settled(namespace, len(events))) == settled(expected)
+
+    firing = [alert for alert in expected["alerts"] if not alert["cleared"]]
+    exported = sorted((alert["rule"], alert.get("rater", ""), alert["value"]) for alert in firing)
+    for worker in workers:
+        until(lambda worker=worker: alerts_on_metrics(worker) == exported)
+
+
+def alerts_on_metrics(worker):
+    found = ((dict(labels), value) for (name, *labels), value in samples(worker).items() if name == "raterwatch_alert")
+    return sorted((labels["rule"], labels.get("rater", ""), value) for labels, value in found)
+
+
+def test_a_page_whose_reads_are_corrected_is_withdrawn_and_figures_are_readable_in_redis(services, namespace):
+    worker, client = services.monitor(namespace), redis.Redis.from_url(services.redis)
+    drifted, fair = (Panel(1, 8, 150, gaps=gaps).frame() for gaps in ({7: (0.9, 80, 999)}, {}))
+    services.publish(f"{namespace}.scores", records(drifted))
+    until(lambda: ("rater_drift", "r7") in [alert[:2] for alert in alerts_on_metrics(worker)])
+    corrections = [made | {"revision": 1} for made in records(fair) if made["rater"] == "r7"]
+    services.publish(f"{namespace}.scores", corrections)
+    until(lambda: alerts_on_metrics(worker) and "rater_drift" not in [alert[0] for alert in alerts_on_metrics(worker)])
+    status = services.settled(namespace, 2550)
+    until(lambda: json.loads(client.hget(f"{{{namespace}}}:raters", "r7"))["bias"] == status["raters"][7]["bias"])
+    assert json.loads(client.hget(f"{{{namespace}}}:groups", "language=German"))["n"] == 1200
+    until(
+        lambda: services.status(namespace)["withdrawn"] == services.status(namespace)["withdrawn"]
+    )  # its time is stored
+    assert "Withdrawn alerts" in get(worker.url)
+
+    worker.kill()
+    status = services.status(namespace)
+    assert "rater_drift" not in [alert["rule"] for alert in status["alerts"]]
+    (page,) = [alert for alert in status["withdrawn"] if alert["rule"] == "rater_drift"]
+    assert (page["rater"], page["direction"]) == ("r7", "lenient") and page["withdrawn"] > page["raised"]
+
+
+def records(reads):
+    named = panels.events(reads).with_columns(role=pl.col("role").replace_strict({0: "machine", 1: "h1"}))
+    fields = named.select("response", "item", "role", "rater", "score", pl.col("time") // 1000)
+    return [made | {"groups": {"language": "German"}} for made in fields.to_dicts()]
 
 
 def test_two_workers_and_two_kinds_of_producer_give_the_replays_figures_through_a_kill(services, namespace):
@@ -89,8 +127,8 @@ def test_two_workers_and_two_kinds_of_producer_give_the_replays_figures_through_
             assert services.counted(namespace) > 0
             workers[0].send_signal(signal.SIGKILL)
             workers[0] = services.monitor(namespace)
-    expected = settled_part(raterwatch.replay(events, scale="1-4").to_dict())
-    oracle.assert_matches(settled_part(services.settled(namespace, len(events))), expected, tolerance=1e-12)
+    expected = settled(raterwatch.replay(events, scale="1-4").to_dict())
+    oracle.assert_matches(settled(services.settled(namespace, len(events))), expected, tolerance=1e-12)
 
     def agree():
         first, second = map(samples, workers)
@@ -125,7 +163,7 @@ def test_a_wiped_redis_is_refilled_although_the_group_has_offsets(services, name
     services.publish(f"{namespace}.scores", pairs([3] * 30, [2] * 30))
     before = services.settled(namespace, 60)
     client = redis.Redis.from_url(services.redis)
-    client.delete(*client.keys(f"{namespace}:*"))
+    client.delete(*client.keys(f"{{{namespace}}}:*"))
     assert services.settled(namespace, 60) == before
 
 

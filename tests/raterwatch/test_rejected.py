@@ -4,10 +4,10 @@ import json
 
 from confluent_kafka import Producer
 
+from streams.events.decoding import LARGEST_EVENT
 from streams.kafka.batch import LARGEST_LETTER
 from streams.kafka.cluster import Cluster
-from streams.kafka.letters import Letter, _readable, parse
-from streams.monitor.decoding import LARGEST_EVENT
+from streams.kafka.dead_letters import Letter, _readable, parse
 from tests.support.events import event, feed
 from tests.support.services import until
 

@@ -135,14 +135,14 @@ def test_check_names_each_missing_permission_and_the_documented_ones_are_enough(
     (rules,) = re.findall(r"`(~raterwatch.*?)`", (ROOT / "docs/going-live.md").read_text())
     client = redis.Redis.from_url(secured.redis, password=SECRET)
     client.execute_command(
-        "ACL", "SETUSER", "cy", "on", f">{SECRET}", *rules.replace("raterwatch", namespace).split(), "-hvals"
+        "ACL", "SETUSER", "cy", "on", f">{SECRET}", *rules.replace("raterwatch", namespace).split(), "-hgetall"
     )
     login = {"KAFKA_USERNAME": "cy", "KAFKA_MECHANISM": "PLAIN", "NAMESPACE": namespace}
     for name, value in (login | {"REDIS": secured.env["RATERWATCH_REDIS"].replace("//", "//cy@", 1)}).items():
         monkeypatch.setitem(secured.env, f"RATERWATCH_{name}", value)
-    says("'hvals'", "hidden from this login", "lacks Read on the group")
-    client.execute_command("ACL", "SETUSER", "cy", "+hvals")
-    Cluster(secured.kafka, namespace).create_topics("scores", "rejected")
+    says("'hgetall'", "hidden from this login", "lacks Read on the group")
+    client.execute_command("ACL", "SETUSER", "cy", "+hgetall")
+    Cluster(secured.kafka, namespace).create_topics("scores", "rejected", "commands")
     allow("TOPIC", "READ", "DESCRIBE_CONFIGS")
     says(f"lacks Write on the topic {namespace}.rejected")
     allow("TOPIC", "WRITE")

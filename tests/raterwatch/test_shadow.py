@@ -1,13 +1,9 @@
 import polars as pl
 import pytest
 
-from raterwatch import api, settings, shadow
+from raterwatch import api
 from streams.errors import InputError
-from streams.files.layout import Layout
-from streams.monitor.events import SCHEMA
-from streams.monitor.ledger import Ledger
-from streams.store.memory import MemoryStore
-from tests.support.panels import SECOND, Panel, events, run
+from tests.support.panels import SECOND, Panel, counted, events
 
 col = pl.col
 
@@ -18,8 +14,7 @@ def test_a_shadow_engine_that_is_off_on_one_item_changes_only_that_item(configur
     harsher = reads.head(-1).with_columns(
         col("time") + 5000 * SECOND, machine=col("machine") - 0.5 * (col("item") == "1"), engine=pl.lit("e2")
     )
-    run(events(reads), events(harsher).filter(role=0), store=(store := MemoryStore()), **configured)
-    found = shadow.compare(store, settings.load(overrides={"scale": "1-4"} | configured), "e2")
+    found = counted(events(reads), events(harsher).filter(role=0), **configured).shadow("e2")
     assert (found.current, found.scored) == ("e1", 2399)
     assert found.items["gained"].to_list() == [[], ["mean_diff", "smd"]]
     assert found.items["shadow_mean_diff"].to_list() == pytest.approx([0, 0.5], abs=0.05)
@@ -29,17 +24,13 @@ def test_a_shadow_engine_that_is_off_on_one_item_changes_only_that_item(configur
 
 @pytest.mark.parametrize(("engine", "message"), [("e9", "scored nothing.*'e1'"), ("e1", "only engine")])
 def test_an_engine_that_cannot_be_compared_is_named(engine, message):
-    run(events(Panel(1, 2, 5).frame()), store=(store := MemoryStore()))
     with pytest.raises(InputError, match=message):
-        shadow.compare(store, settings.load(overrides={"scale": "1-4"}), engine)
+        counted(events(Panel(1, 2, 5).frame())).shadow(engine)
 
 
 def test_the_real_second_engine_changes_the_flags_that_a_plain_join_finds(shared):
     files = [shared / "data/ellipse" / name for name in ("scores.csv", "second_engine.csv")]
-    scores, programme = api.read(files, Layout({}, ["source"], None)), settings.load(overrides={"scale": "1-5"})
-    ledger = Ledger(MemoryStore(), programme, timed=False)
-    ledger.add(scores.events.with_columns(scores.times(0)).select(*SCHEMA).cast(SCHEMA))
-    found = shadow.compare(ledger.store, programme, "exp030_v3_small", timed=False)
+    found = api.replay(*files, groups="source", scale="1-5").shadow("exp030_v3_small")
 
     table = pl.concat(map(pl.read_csv, files))
 

@@ -13,14 +13,14 @@ import redis
 from confluent_kafka import Producer
 from kafka import KafkaProducer, TopicPartition
 
+from streams.config import Config
 from streams.kafka import loop, progress
 from streams.kafka.batch import Work
 from streams.kafka.cluster import REJECTED, SCORES, Cluster
 from streams.kafka.scores import CountScores
 from streams.kafka.topic import Topic
 from streams.monitor.ledger import Ledger
-from streams.monitor.programme import Programme
-from streams.stats.scale import Scale
+from streams.scale import Scale
 from streams.store.memory import MemoryStore
 from tests.support.events import event, pairs
 from tests.support.services import free_port, get, until
@@ -79,7 +79,7 @@ def test_records_that_expired_unread_stop_the_worker_and_a_rebuild_counts_the_re
 def test_a_wiped_redis_that_the_topic_cannot_refill_stops_the_worker(services, namespace):
     worker, client = counting(services, namespace), redis.Redis.from_url(services.redis)
     expire(services, namespace, 20)
-    client.delete(*client.keys(f"{namespace}:*"))
+    client.delete(*client.keys(f"{{{namespace}}}:*"))
     assert "Redis has lost the state" in last_words(worker)
     assert services.counted(namespace) == 0
 
@@ -184,12 +184,12 @@ def test_records_behind_an_open_transaction_are_lag_and_then_trouble(stack, name
     producer.produce(cluster.topic(SCORES), b"{}", partition=0)
     producer.flush()
     send(stack, namespace, EVENTS)
-    ledger = Ledger(MemoryStore(), Programme(scale=Scale.parse("1-4")))
+    ledger = Ledger(MemoryStore(), Config(scale=Scale.parse("1-4")))
     reading = loop.BatchLoop(cluster, SCORES, [REJECTED], namespace, CountScores(ledger), 1000)
 
     async def becomes(lag, trouble):
         async with asyncio.timeout(30):
-            while (await reading.lag(), reading.trouble()) != (lag, trouble):
+            while (reading.lag(), reading.trouble()) != (lag, trouble):
                 await asyncio.sleep(0.02)
 
     async def watch():

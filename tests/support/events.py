@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 from raterwatch import api, settings
 from streams.kafka.batch import Batch
 from streams.kafka.scores import CountScores
-from streams.monitor.ledger import Ledger
+from streams.monitor.ledger import Ledger, clock
 from streams.store.memory import MemoryStore
 
 START = datetime(2026, 3, 10, tzinfo=UTC)
-SEQUENTIAL = ("rater_drift", "engine_shift")  # these do depend on the order of arrival
 
 
 def at(minutes):
@@ -44,7 +43,9 @@ def feed(*batches, store=None, **options):
     ledger = Ledger(store or MemoryStore(), settings.load(overrides={"scale": "1-4"} | options))
     for batch in batches:
         assert prepare(ledger, batch).commit(list)
-    return api.results(ledger.store, ledger.programme).to_dict()
+        with (replica := ledger.replica()).lock:  # as a live monitor does, so that later batches must undo this
+            replica.detector.now(clock(), None)
+    return api.results(ledger).to_dict()
 
 
 def chunks(events, size):
@@ -55,18 +56,9 @@ def firing(results, rule=None):
     return [alert for alert in results["alerts"] if alert["cleared"] is None and rule in (None, alert["rule"])]
 
 
-def order_free(results):
-    """What may not depend on arrival order: every figure, and which rules fire now."""
-    now = [{key: value for key, value in alert.items() if key != "raised"} for alert in firing(results)]
-    return results | {"alerts": sorted(now, key=lambda alert: json.dumps(alert, sort_keys=True))}
-
-
-def settled_part(results):
-    kept = order_free(results | {"alerts": [alert for alert in results["alerts"] if alert["rule"] not in SEQUENTIAL]})
-    raters = [
-        {key: rater[key] for key in ("rater", "n", "bias", "rolling_n", "rolling_bias")} for rater in kept["raters"]
-    ]
-    return kept | {"raters": raters}
+def settled(results):
+    """All but the alerts that a live monitor happened to export on the way."""
+    return {key: value for key, value in results.items() if key != "withdrawn"}
 
 
 def random_events(rng, count, responses=6, distinct_times=False):
@@ -77,7 +69,7 @@ def random_events(rng, count, responses=6, distinct_times=False):
         role = rng.choices(["machine", "h1", "h2", "h3", "human", "adjudicator", "expert"], [30, 25, 10, 2, 20, 3, 1])[
             0
         ]
-        score = rng.choice([0.4, 1.5, 2.0, 2.5, 2.7, 3.123, 3.7, 4.6]) if role == "machine" else rng.randint(1, 4)
+        score = rng.choice([0.6, 1.5, 2.0, 2.5, 2.7, 3.123, 3.7, 4.6]) if role == "machine" else rng.randint(1, 4)
         made = event(
             rng.randrange(responses), role, score, minute, item=rng.choice("xy"), administration=rng.choice("AB")
         )
@@ -85,7 +77,13 @@ def random_events(rng, count, responses=6, distinct_times=False):
             "rater": (0.9, rng.choice(["e1", "e2"] if role == "machine" else ["ann", "bo", "cy"])),
             "revision": (0.15, rng.randint(1, 2)),
             "candidate": (0.4, rng.choice(["p", "q", "1"])),
-            "groups": (0.4, {name: rng.choice("gh") for name in rng.sample(["language", "team"], rng.randint(1, 2))}),
+            "groups": (
+                0.4,
+                {
+                    name: rng.choice(["g", "g", "h", "h", ""])
+                    for name in rng.sample(["language", "team"], rng.randint(1, 2))
+                },
+            ),
             "code": (0.06, "void"),
         }
         made |= {name: value for name, (chance, value) in optional.items() if rng.random() < chance}

@@ -5,6 +5,7 @@ import warnings
 from collections import defaultdict
 from datetime import datetime, timedelta
 from fractions import Fraction
+from itertools import groupby
 
 import numpy as np
 from scipy.stats import pearsonr
@@ -21,17 +22,32 @@ def priority(event):
     score = -math.inf if event.get("score") is None else event["score"]
     role = ("machine", "h1", "h2", "h3", "human", "adjudicator", "expert").index(event["role"])
     texts = [event.get(name) or "" for name in ("rater", "code", "candidate")]
-    return event.get("revision", 0), when(event), score, role, *texts, sorted(event.get("groups", {}).items())
+    return event.get("revision", 0), when(event), score, role, *texts, sorted(named_groups(event).items())
+
+
+def standing(events):
+    """Without the events of reads whose winner is void."""
+    reads = split(events, lambda event: (*place(event), event["role"], event.get("rater") or ""))
+    return [event for own in reads.values() if max(own, key=priority).get("code") != "void" for event in own]
+
+
+def place(event):
+    return event.get("administration", "default"), event.get("item", "default"), event["response"]
 
 
 def responses(events, low, high):
-    filed = defaultdict(list)
-    for event in events:
-        filed[event.get("administration", "default"), event.get("item", "default"), event["response"]].append(event)
-    return [resolve(key, sorted(own, key=priority), low, high) for key, own in filed.items()]
+    events = standing(events)
+    scores = sorted((when(event), event.get("rater") or "") for event in events if event["role"] == "machine")
+    seniority = [engine for _, engine in scores]
+    return [resolve(key, sorted(own, key=priority), low, high, seniority) for key, own in split(events, place).items()]
 
 
-def resolve(key, events, low, high):
+def named_groups(event):
+    """Only a correction can clear a dimension."""
+    return {name: group for name, group in event.get("groups", {}).items() if group or event.get("revision")}
+
+
+def resolve(key, events, low, high, seniority):
     by_read = defaultdict(list)
     for event in events:
         by_read[event["role"], event.get("rater") or ""].append(event)
@@ -40,6 +56,10 @@ def resolve(key, events, low, high):
         for (role, rater), own in by_read.items()
     ]
     reads.sort(key=lambda read: (read["time"], read["rater"]))
+    for later in [read for read in reads if read["role"] == "h1"][1:]:
+        later["rescore"] = True
+    engines = [read for read in reads if read["role"] == "machine"]
+    groups = {name: group for event in events for name, group in named_groups(event).items()}
 
     def last(role):
         return next((read for read in reversed(reads) if read["role"] == role), None)
@@ -47,13 +67,13 @@ def resolve(key, events, low, high):
     waiting = [read for read in reads if read["role"] == "human"]
     h1 = last("h1") or (waiting.pop(0) if waiting else None)
     h2 = last("h2") or (waiting.pop(0) if waiting else None)
-    machine = (last("machine") or {}).get("score")
+    machine = min(engines, key=lambda read: seniority.index(read["rater"]), default={}).get("score")
     return {
         "administration": key[0],
         "item": key[1],
         "response": key[2],
         "candidate": ([key[2]] + [event["candidate"] for event in events if event.get("candidate")])[-1],
-        "groups": {name: group for event in events for name, group in event.get("groups", {}).items()},
+        "groups": {name: group for name, group in groups.items() if group},
         "seeded": last("expert") is not None,
         "machine": None if machine is None else min(max(machine, low), high),
         "h1": h1 and h1["score"],
@@ -161,37 +181,39 @@ def shewhart(rows):
 
 
 def rater_diffs(rows):
-    """Each rater's (item, exact difference), in time order."""
+    """Each rater's (item, exact difference, time), in time order."""
     reads = [
         (
             read["time"],
             row["response"],
             row["item"],
             row["administration"],
-            str({"human": 100}.get(read["role"], read["role"][1:])),
+            INDEPENDENT.index(read["role"]),
             read,
             row,
         )
         for row in rows
         if not row["seeded"] and row["machine"] is not None
         for read in row["reads"]
-        if read["rater"]
+        if read["rater"] and "rescore" not in read
     ]
     series = defaultdict(list)
     for *_, read, row in sorted(reads, key=lambda entry: entry[:5]):
-        series[read["rater"]].append((row["item"], Fraction(str(read["score"])) - Fraction(str(row["machine"]))))
+        series[read["rater"]].append(
+            (row["item"], Fraction(str(read["score"])) - Fraction(str(row["machine"])), read["time"])
+        )
     return series
 
 
 def mean(diffs):
-    return sum(diff for _, diff in diffs) / len(diffs)
+    return sum(diff[1] for diff in diffs) / len(diffs)
 
 
 def report(events, low=1, high=4, window=100):
     """The parts of `--json` that are figures."""
     every = responses(events, low, high)
     rows = [row for row in every if not row["seeded"]]
-    edge = max(map(when, events)) - timedelta(hours=24)
+    edge = max(map(when, standing(events) or events)) - timedelta(hours=24)
 
     def entry(own, chart=False):
         recent = [row for row in own if row["time"] and row["time"] > edge]
@@ -202,9 +224,7 @@ def report(events, low=1, high=4, window=100):
     series = rater_diffs(every)
     contents = {
         repr(
-            sorted(
-                (k, v) for k, v in (event | {"groups": sorted(event.get("groups", {}).items())}).items() if k != "time"
-            )
+            sorted((k, v) for k, v in (event | {"groups": sorted(named_groups(event).items())}).items() if k != "time")
         )
         for event in events
     }
@@ -243,20 +263,66 @@ def report(events, low=1, high=4, window=100):
     }
 
 
+def episodes(verdicts):
+    """(direction, raised, cleared) of each run of like verdicts, from (moment, direction or None) in order."""
+    runs = [(direction, next(run)[0]) for direction, run in groupby(verdicts, lambda verdict: verdict[1])]
+    ends = [raised for _, raised in runs[1:]] + [None]
+    return [(direction, raised, cleared) for (direction, raised), cleared in zip(runs, ends, strict=False) if direction]
+
+
 def rater_history(events, low, high, window, reads):
-    """(rule, rater, item, direction, raised, cleared) of each episode, judging afresh after every event."""
-    events = sorted(events, key=when)
-    history, open_ = [], {}
-    for count, event in enumerate(events, 1):
-        firing = set()
-        for rater, diffs in rater_diffs(responses(events[:count], low, high)).items():
-            judged = [("rater_item_bias", item, own) for item, own in split(diffs, lambda diff: diff[0]).items()]
-            for rule, item, own in [("rater_bias", None, diffs[-window:]), *judged]:
-                if len(own) > reads and abs(mean(own)) >= Fraction("0.3"):
-                    firing.add((rule, rater, item, "lenient" if mean(own) > 0 else "harsh"))
-        history += [(*alert, open_.pop(alert), when(event)) for alert in set(open_) - firing]
-        open_ |= dict.fromkeys(firing - set(open_), when(event))
-    return set(history) | {(*alert, raised, None) for alert, raised in open_.items()}
+    """(rule, rater, item, direction, raised, cleared) of each episode, judging afresh after every read."""
+
+    def verdict(diffs):
+        fires = len(diffs) > reads and abs(mean(diffs)) >= Fraction("0.3")
+        return diffs[-1][2], fires and ("lenient" if mean(diffs) > 0 else "harsh")
+
+    history = []
+    for rater, diffs in rater_diffs(responses(events, low, high)).items():
+        by_item = [("rater_item_bias", item, own, len(own)) for item, own in split(diffs, lambda diff: diff[0]).items()]
+        for rule, item, own, size in ("rater_bias", None, diffs, window), *by_item:
+            verdicts = [verdict(own[:count][-size:]) for count in range(1, len(own) + 1)]
+            history += [(rule, rater, item, *episode) for episode in episodes(verdicts)]
+    return history
+
+
+def scope_history(events, low, high, responses_needed, candidates_needed, sigmas):
+    """The same for `mean_diff` and `shewhart_group`, judging afresh at the end of every hour, and now.
+
+    Each episode is (rule, administration, item, dimension, group, direction, raised, cleared).
+    """
+    times = [
+        min(map(when, own))
+        for (*_, role, _), own in split(standing(events), lambda e: (*place(e), e["role"], e.get("rater"))).items()
+        if role in INDEPENDENT
+    ]
+    rows = [
+        row for row in responses(events, low, high) if not row["seeded"] and None not in (row["h1"], row["machine"])
+    ]
+    hours = {row["time"] + timedelta(minutes=-row["time"].minute % 60) for row in rows}
+    moments = [*sorted(hour for hour in hours if hour < max(times)), *sorted(times)[-1:]]
+
+    def beyond(own):
+        value = round(np.mean([row["h1"] - row["machine"] for row in own]), 9) if len(own) >= responses_needed else 0
+        return abs(value) > 0.15 and ("lenient" if value > 0 else "harsh")
+
+    def outside(own):
+        chart = shewhart(own)
+        far = chart["candidates"] > candidates_needed and abs(chart["point"]) > chart["upper"] * sigmas / 6 + 1e-9
+        return far and ("lenient" if chart["point"] > 0 else "harsh")
+
+    subjects = defaultdict(list)
+    for row in rows:
+        for item in None, row["item"]:
+            subjects["mean_diff", row["administration"], item, None, None].append(row)
+        for member in row["groups"].items():
+            subjects["shewhart_group", None, None, *member].append(row)
+    return [
+        (*subject, *episode)
+        for subject, own in subjects.items()
+        for judge in [beyond if subject[0] == "mean_diff" else outside]
+        for episode in episodes([(moment, judge([row for row in own if row["time"] <= moment])) for moment in moments])
+    ]
 
 
 def assert_matches(actual, expected, path="", tolerance=1e-6):

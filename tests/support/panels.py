@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from raterwatch import settings
-from streams.monitor import snapshot
-from streams.monitor.events import MACHINE, SCHEMA
-from streams.monitor.ledger import Ledger
-from streams.stats.scale import Scale
+from raterwatch import api, settings
+from streams.events.schema import MACHINE, SCHEMA
+from streams.monitor.ledger import Ledger, clock
+from streams.scale import Scale
 from streams.store.memory import MemoryStore
 
 SECOND = 10**6
@@ -75,9 +74,14 @@ def events(reads):
     return pl.concat(part.select(*SCHEMA).cast(SCHEMA) for part in (engine, reads.with_columns(role=1))).sort("time")
 
 
-def run(*batches, store=None, **options):
-    """The snapshot after some batches of events, each counted by a new worker."""
-    store, programme = store or MemoryStore(), settings.load(overrides={"scale": "1-4"} | options)
+def counted(*batches, store=None, **options):
+    """The results of some batches of events, with the reads judged after each."""
+    ledger = Ledger(store or MemoryStore(), settings.load(overrides={"scale": "1-4"} | options))
     for batch in batches:
-        Ledger(store, programme).add(batch)
-    return snapshot.take(store, programme)
+        ledger.replay(batch)
+        ledger.replica().detector.now(clock(), None)
+    return api.results(ledger)
+
+
+def run(*batches, **options):
+    return counted(*batches, **options).snapshot

@@ -16,7 +16,7 @@ from pathlib import Path
 import redis
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
-from streams.monitor.state import read_head
+from streams.store.head import read_head
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "raterwatch"]
@@ -91,9 +91,9 @@ class Services:
         assert worker.poll() is None, worker.log.read_text()
         return worker
 
-    def stop_workers(self):
+    def stop_workers(self, gently=False):
         for worker in self.workers:
-            worker.kill()
+            worker.terminate() if gently else worker.kill()
             worker.wait()
         self.workers.clear()
 
@@ -101,7 +101,7 @@ class Services:
         return json.loads(self.run("status", "--json", "--namespace", namespace, check=True).stdout)
 
     def head(self, namespace):
-        return read_head(_client(self.redis).get(f"{namespace}:head"))
+        return read_head(_client(self.redis).get(f"{{{namespace}}}:head"))
 
     def counted(self, namespace):
         return self.head(namespace).events

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.faults import plan
+from benchmarks.faults import migration, plan
 from tests.raterwatch.test_stops import counting, last_words, send
 from tests.support.events import pairs
 
@@ -11,6 +11,8 @@ SHORT = [
     "kill monitor, half sent",
     "pause monitor, computed",
     "kill scorer, published",
+    "kill monitor, merging",
+    "kill while closing",
     "restore redis",
     "stall redis",
 ]
@@ -24,6 +26,10 @@ def own():
 
 def test_nothing_is_lost_or_doubled_through_faults(own):
     assert plan.survive(own, 1, 10_000, SHORT)["events"] > 10_000
+
+
+def test_a_migration_survives_a_kill_at_every_step(own):
+    assert migration.survive(own, "test") == 5
 
 
 def test_the_run_fails_when_the_commit_does_not_check_the_head(own):

@@ -6,6 +6,7 @@ import math
 import pytest
 from pytest import approx
 
+import raterwatch
 from raterwatch import settings
 from streams.errors import InputError, StateError
 from streams.monitor.ledger import Ledger
@@ -51,9 +52,28 @@ def test_zero_is_a_score():
     assert (overall["n"], overall["human_mean"]) == (2, 1)
 
 
-@pytest.mark.parametrize(("margin", "mean"), [(0, 4), (0.5, 4.5), ("off", 6)])
+@pytest.mark.parametrize(("margin", "mean"), [(0, 4), (0.5, 4.5), ("off", 5.5)])
 def test_engine_scores_are_truncated_to_the_margin(margin, mean):
-    assert feed(pairs([4], [6]), truncate_margin=margin)["overall"]["machine_mean"] == mean
+    results = feed(pairs([4, 4], [5.5, 5.5]), truncate_margin=margin)
+    assert (results["overall"]["machine_mean"], results["counts"]["truncated"]) == (mean, 2 * (margin != "off"))
+
+
+@pytest.mark.parametrize(
+    ("score", "options", "refused"),
+    [
+        (5.51, {}, "is far outside the scale 1-4"),
+        (-0.51, {}, "is far outside the scale 1-4"),
+        (0, {}, "is how engines report failure"),
+        (-0.5, {}, None),
+        (0, {"scale": "0-4"}, None),
+        (0, {"truncate_margin": "off"}, None),
+        (99, {"truncate_margin": "off"}, None),
+        (6, {"truncate_margin": 2}, None),
+    ],
+)
+def test_an_engines_failure_is_refused(score, options, refused):
+    found = reasons(event(1, "machine", score), **options)
+    assert [refused in reason for reason in found] == ([True] if refused else [])
 
 
 def test_unpaired_scores_are_shown():
@@ -93,14 +113,14 @@ def test_the_highest_revision_wins_over_a_later_time():
     assert feed(events)["overall"]["human_mean"] == 4
 
 
-def test_a_rescore_replaces_h1_and_stays_in_the_first_raters_record():
+def test_a_rescore_replaces_h1_and_is_only_in_the_first_raters_record():
     results = feed([event(1, "machine", 2), event(1, "h1", 4, 1, rater="ann"), event(1, "h1", 1, 2, rater="bo")])
     assert results["overall"]["human_mean"] == 1
-    assert [(rater["rater"], rater["bias"]) for rater in results["raters"]] == [("ann", 2), ("bo", -1)]
+    assert [(rater["rater"], rater["bias"]) for rater in results["raters"]] == [("ann", 2)]
 
 
-@pytest.mark.parametrize(("named", "mean"), [(None, 3), ("old", 2)])
-def test_the_later_engine_counts_unless_one_is_named(named, mean):
+@pytest.mark.parametrize(("named", "mean"), [(None, 2), ("new", 3)])
+def test_the_engine_longest_at_work_counts_unless_one_is_named(named, mean):
     events = [event(1, "machine", 2, 0, rater="old"), event(1, "machine", 3, 1, rater="new"), event(1, "h1", 4)]
     assert feed(events, engine=named)["overall"]["machine_mean"] == mean
 
@@ -201,7 +221,7 @@ def test_a_new_threshold_needs_no_rebuild_but_a_new_scale_does():
 
 def test_a_live_monitor_needs_its_scale():
     with pytest.raises(InputError, match="--scale"):
-        Ledger(MemoryStore(), settings.load())
+        raterwatch.Monitor()
 
 
 GOOD = event("a", "h1", 3)

@@ -1,0 +1,1 @@
+"""What the alerts come to, in words: their likely causes, and the verdict."""

@@ -1,0 +1,1 @@
+"""Commands: closing an administration, and erasing a person."""

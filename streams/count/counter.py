@@ -1,0 +1,149 @@
+"""The events of the open administrations, in memory, and the sums that they come to."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from streams.compiled import Rows
+from streams.config import Config
+from streams.count.reads import EVENT, NEVER, NONE, RESPONSE, VOID, Events, file_events, locate, newest_time
+from streams.count.resolve import RESOLVED, Context, resolve
+from streams.count.sums import Sums
+from streams.count.table import Table
+from streams.count.vocabulary import Vocabulary
+from streams.events.block import Block
+from streams.events.schema import HUMAN, MACHINE
+from streams.scale import LARGEST_SCORE, UNIT
+
+_PART = 100_000  # responses resolved at a time
+_JUDGED_BY = ("machine", "engine", "expert", "seeded", "candidate", "first_h1")
+
+
+class Counter:
+    """Each block takes back what its responses counted for, files its events, and adds what they count for now.
+
+    So the sums depend only on the set of events.
+    """
+
+    def __init__(self, config: Config, engines_since: dict[str, int] | None = None) -> None:
+        """`engines_since` has the first time of each engine in events that are no longer kept."""
+        self.config, self.names = config, Vocabulary(config)
+        self.filed = Events(Table.of(RESPONSE), Table.of(EVENT), Table.of(EVENT))
+        self.sums = Sums()
+        self.duplicates = 0
+        self.changed_from = NEVER  # the earliest time of a read that must be judged again
+        self._earlier_engines = engines_since or {}
+        self._since = np.zeros(0, np.int64)  # of each engine
+        self._ranks = np.zeros(0, np.int32)
+
+    def add(self, block: Block) -> Rows:
+        """Count a block. Returns the numbers of the administrations of its responses."""
+        events, ids, items = self._number(block)
+        responses, reads, losers = self.filed
+        touched = np.zeros(block.size, np.int32)
+        responses = responses.with_room(block.size)
+        touched = touched[: locate(responses, ids, items, events, touched)]
+        self.filed = Events(responses, reads.with_room(block.size), losers.with_room(2 * block.size))
+
+        before, members = self.resolve(touched)
+        self.sums.add(before, members, self.names.scales(), -1)
+        since = self._engines_since()
+        duplicates, earliest, stale = file_events(self.filed, self.names.spellings(), events, since)
+        self.duplicates += duplicates
+        if self._rank_engines(stale):
+            self._count_afresh()
+            return np.arange(len(self.names.administrations))
+        after, members = self.resolve(touched)
+        self.sums.add(after, members, self.names.scales())
+        self.changed_from = min(self.changed_from, earliest, _earliest_changed(before, after))
+        return after["administration"]
+
+    def resolve(self, responses: Rows) -> tuple[Rows, Rows]:
+        """The RESOLVED rows of some responses, and the members of their groups."""
+        names = self.names
+        context = Context(self.filed, names.spellings(), names.sets(), names.scales(), self._ranks)
+        length = len(responses) * min(len(names.dimensions), 4) + len(names.dimensions)
+        while True:
+            resolved, members = np.zeros(len(responses), RESOLVED), np.zeros(length, np.int32)
+            if resolve(context, responses, resolved, members):
+                return resolved, members
+            length *= 4
+
+    def resolve_all(self) -> Iterator[tuple[Rows, Rows]]:
+        """Every response, in parts. There is always a first part."""
+        count = int(self.filed.responses.size[0])
+        for start in range(1, max(count, 2), _PART):
+            yield self.resolve(np.arange(start, min(start + _PART, count), dtype=np.int32))
+
+    def administrations(self) -> Rows:
+        """The number of each response's administration, at the response's own."""
+        return np.take(self.names.ids.texts.table.used["owner"], self.filed.responses.used["key"] >> 32)
+
+    def read_times(self) -> Rows:
+        """Of the independent reads that are not void."""
+        reads = self.filed.reads.used
+        independent = (reads["role"] > MACHINE) & (reads["role"] <= HUMAN)
+        return np.extract(independent & (reads["code"] != VOID), reads["first_time"])
+
+    def newest(self, clock: int) -> int | None:
+        """The time of the latest event that is neither void nor ahead of the clock."""
+        newest = newest_time(self.filed, clock)
+        return None if newest == NONE else int(newest)
+
+    def engines_since(self) -> dict[str, int]:
+        """The time of each engine's first score, in the order in which they count."""
+        since = dict(zip(self.names.engines.all(), self._engines_since().tolist(), strict=True))
+        at_work = self._earlier_engines | {name: time for name, time in since.items() if time != NEVER}
+        return dict(sorted(at_work.items(), key=lambda each: (each[0] != self.config.engine, each[1], each[0])))
+
+    def _number(self, block: Block) -> tuple[Rows, Rows, Rows]:
+        """The block as EVENT rows, with the id and the item of each."""
+        names, size, columns = self.names, block.size, block.columns
+        administrations = names.administrations.number_joined(columns["administration"], size)
+        within = administrations, names.seeds()
+        events = np.zeros(size, EVENT)
+        events["role"] = role = block.numbers("role")
+        events["time"], events["revision"] = block.numbers("time"), block.numbers("revision")
+        score = block.numbers("score").clip(-LARGEST_SCORE, LARGEST_SCORE)
+        events["score"] = np.where(np.isnan(score), NONE, np.rint(score * UNIT))
+        events["seconds"] = np.nan_to_num(block.numbers("seconds"), nan=-1)
+        events["rater"] = names.raters.number_joined(columns["rater"], size, only=role != MACHINE)
+        events["rater"] += names.engines.number_joined(columns["rater"], size, only=role == MACHINE)
+        events["code"] = names.codes.number_joined(columns["code"], size)
+        events["groups"] = names.group_sets.number_joined(columns["groups"], size)
+        events["candidate"] = names.ids.number_joined(columns["candidate"], size, *within)
+        ids = names.ids.number_joined(columns["response"], size, *within)
+        return events, ids, names.items.number_joined(columns["item"], size)
+
+    def _engines_since(self) -> Rows:
+        if len(self._since) < len(self.names.engines):
+            new = [self._earlier_engines.get(name, NEVER) for name in self.names.engines.all()[len(self._since) :]]
+            self._since = np.append(self._since, new)
+        return self._since
+
+    def _rank_engines(self, stale: bool) -> bool:
+        """The engine of the settings counts, and then the one that has been at work longest.
+
+        Returns whether engines that had ranks have changed places.
+        """
+        if stale:
+            self._since = self._since[:0]
+            reads = self.filed.reads.used[1:]
+            scores = (reads["role"] == MACHINE) & (reads["code"] != VOID)
+            np.minimum.at(self._engines_since(), reads["rater"][scores], reads["first_time"][scores])
+        ranked = {name: rank for rank, name in enumerate(self.engines_since())}
+        before = self._ranks
+        self._ranks = np.array([ranked.get(name, -1) for name in self.names.engines.all()], np.int32)
+        both = np.flatnonzero((before >= 0) & (self._ranks[: len(before)] >= 0))
+        return not np.array_equal(np.argsort(before[both]), np.argsort(self._ranks[both]))
+
+    def _count_afresh(self) -> None:
+        self.sums, self.changed_from = Sums(), NONE
+        for resolved, members in self.resolve_all():
+            self.sums.add(resolved, members, self.names.scales())
+
+
+def _earliest_changed(before: Rows, after: Rows) -> int:
+    """The time of the earliest read whose response has changed in what its reads are judged by."""
+    changed = np.logical_or.reduce([before[name] != after[name] for name in _JUDGED_BY])
+    return int(after["earliest"].min(where=changed, initial=NEVER))

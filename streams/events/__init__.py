@@ -1,0 +1,1 @@
+"""Score events: their schema, decoding and validation, and the blocks in which they are stored."""

@@ -1,0 +1,1 @@
+"""Figures from sums: columns in, columns out."""

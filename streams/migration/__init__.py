@@ -1,0 +1,1 @@
+"""Opening the state of an earlier release."""

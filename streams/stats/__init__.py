@@ -1,1 +1,0 @@
-"""Statistics: columns in, columns out."""

@@ -1,0 +1,246 @@
+"""`rater_drift` and `engine_shift` again, from docs/detection.md, as plain loops over lists.
+
+Nothing here is kept as a running sum that the product keeps as one: windows and lines are worked out afresh.
+"""
+
+import math
+from collections import defaultdict
+from types import SimpleNamespace
+
+import numpy as np
+
+SIGNS = (1, -1)
+
+
+def clip(value, low, high):
+    return min(max(value, low), high)
+
+
+def line(points, least_slope=-math.inf):
+    """Slope and residual SD of d on m, with one read's variance added to the scatter of m."""
+    d, m = np.array(points).T
+    d, m = d - d.mean(), m - m.mean()
+    slope = max(d @ m / max(m @ m + d @ d / len(d), 1e-3), least_slope)
+    return slope, math.sqrt(max(d @ d - slope * (d @ m), 0) / (len(d) - 2))
+
+
+class Shift:
+    """One direction of one test of the engine."""
+
+    def __init__(self, sign, limit):
+        self.sign, self.limit, self.height, self.firing, self.climb = sign, limit, 0, False, []
+
+    def step(self, read, gap, z, allowance, spent, earned, may_fire=True):
+        """Returns what the reader has now spent."""
+        if self.height == 0 and not self.firing:
+            self.climb = []
+        self.climb.append((read["time"], gap))
+        spent = math.copysign(max(abs(spent) - earned, 0), spent)
+        after = clip(spent + self.sign * z - (allowance / 2 if self.firing else allowance), -4.5, 4.5)
+        self.height = clip(self.height + after - spent, 0, self.limit)
+        self.firing = self.height > 0 if self.firing else may_fire and self.height >= self.limit
+        return after
+
+
+def firing(sides):
+    return next((side for side in sides if side.firing), None)
+
+
+def wavering(sides):
+    return side.limit - side.height if (side := firing(sides)) else max(side.height for side in sides)
+
+
+class Suspicion:
+    """One direction of one rater's test."""
+
+    def __init__(self, rater, sign):
+        self.rater, self.sign, self.firing, self.calm, self.climb = rater, sign, False, [], []
+        self.vouched = False
+        self.acquit()
+
+    def acquit(self):
+        self.height = self.change = self.witnessed = 0
+        self.proven = False
+
+
+class Reference:
+    def __init__(self, config):
+        self.config, self.drift, self.shift = config, config.drift, config.engine_shift
+        self.pools, self.engines, self.raters = {}, {}, {}
+        self.spent, self.seen, self.half_reads = defaultdict(float), defaultdict(int), [0, 0]
+        self.standing, self.owners, self.episodes = {}, {}, []
+
+    def alerts(self, reads):
+        """Reads are dicts in time order: time, rater, item, engine, candidate, score and machine."""
+        for read in reads:
+            self.take(read)
+        return self.episodes + list(self.standing.values())
+
+    def verdict(self, subject, sign, time, climb=None, onset=None):
+        direction = {1: "lenient", -1: "harsh", 0: None}[sign]
+        if subject in self.standing and self.standing[subject]["direction"] != direction:
+            self.episodes.append(self.standing.pop(subject) | {"cleared": time})
+        if direction:
+            new = dict(zip(("rule", "rater", "item"), subject, strict=True)) | {"direction": direction, "raised": time}
+            latest = {"cleared": None, "onset": onset, "n": len(climb), "value": np.mean(climb)}
+            self.standing[subject] = self.standing.get(subject, new) | latest
+
+    def take(self, read):
+        engine = self.engines.setdefault(read["engine"], self.new_engine())
+        if (key := (read["engine"], read["item"])) not in self.pools:
+            self.pools[key] = self.new_pool(key, half=sum(name == read["engine"] for name, _ in self.pools) % 2)
+        pool, scale = self.pools[key], self.config.scale_of(read["item"])
+        point = read["score"] - read["machine"], read["machine"] - scale.low
+
+        # A rater may be 25 reads ahead of their turns, and earns a turn for every four reads by others.
+        debt = max(pool.debts[read["rater"]] - (pool.reads - pool.last[read["rater"]]) / 4, 0)
+        as_peer = debt + 1 <= 25
+        pool.reads += 1
+        pool.debts[read["rater"]], pool.last[read["rater"]] = debt + as_peer, pool.reads
+
+        moved, in_doubt = self.test_engine(read, point, pool, engine)
+        if moved != pool.moved:
+            pool.moved, pool.recent = moved, []
+            for suspect in filter(self.is_suspect, pool.suspects):
+                suspect.acquit()
+        self.test_rater(read, point, pool, as_peer, in_doubt)
+        if as_peer:
+            point = point[0] - self.standing.get(("rater_drift", read["rater"], ""), {"value": 0})["value"], point[1]
+            pool.recent = [*pool.recent, (read["rater"], point)][-self.drift.window :]
+            pool.baseline += [point] * (len(pool.baseline) < self.shift.baseline_reads)
+
+    def new_engine(self):
+        halves = [[Shift(sign, self.shift.limit) for sign in SIGNS] for _ in range(2)]
+        return SimpleNamespace(halves=halves, candidates=[None, None])
+
+    def new_pool(self, key, half):
+        sides = [Shift(sign, self.shift.item_limit) for sign in SIGNS]
+        turns = {"reads": 0, "debts": defaultdict(float), "last": defaultdict(int)}
+        witnessing = {"suspects": [None] * 4, "entered": 0}
+        return SimpleNamespace(key=key, half=half, sides=sides, recent=[], baseline=[], moved=0, **turns, **witnessing)
+
+    def move(self, test, sides, number, read, step, may_fire=True):
+        earned = (number - 1 - self.seen[test, read["rater"]]) / 4
+        self.seen[test, read["rater"]] = number
+        for side in sides:
+            share = test, read["rater"], side.sign
+            self.spent[share] = side.step(read, *step, self.spent[share], earned, may_fire)
+
+    def test_engine(self, read, point, pool, engine):
+        settings, bias, step = self.shift, self.config.thresholds_of(read["item"]).bias, None
+        enough = len(pool.baseline) >= min(self.drift.peer_reads, settings.baseline_reads)
+        if enough and len({rater for rater, _ in pool.recent}) > self.drift.peers:
+            slope, sd = line(pool.baseline, least_slope=0)
+            d, m = np.subtract(point, np.mean(pool.baseline, axis=0))
+            gap, sd = (d - slope * m) / (1 + slope), max(sd / (1 + slope), bias)
+            allowance = max(settings.allowance, settings.share_of_bias * bias / sd)
+            step = gap, clip(gap / sd, -settings.clip, settings.clip), allowance
+        if step and engine.candidates[pool.half] != read["candidate"]:
+            engine.candidates[pool.half] = read["candidate"]
+            self.half_reads[pool.half] += 1
+            self.move(pool.half, engine.halves[pool.half], self.half_reads[pool.half], read, step)
+
+        one, other = map(firing, engine.halves)
+        both = [one, other] if one and other and one.sign == other.sign else []
+        if both:
+            doubt = max(map(wavering, engine.halves))
+            for side in pool.sides:
+                side.height, side.firing = 0, False
+        else:
+            doubt = max(min(one.height, other.height) for one, other in zip(*engine.halves, strict=True))
+            if step:
+                self.move(pool.key, pool.sides, pool.reads, read, step, may_fire=doubt <= settings.pause)
+        alone = [side] if (side := firing(pool.sides)) else []
+        self.announce_shift("", both, read)
+        self.announce_shift(read["item"], alone, read)
+        moved = sum(sides[0].sign for sides in (both, alone) if sides)
+        return moved, max(doubt, wavering(pool.sides)) > settings.pause
+
+    def announce_shift(self, item, sides, read):
+        subject = "engine_shift", "", item
+        if sides:
+            self.owners[item] = read["engine"], 0
+            climb = [gap for side in sides for _, gap in side.climb]
+            self.verdict(subject, sides[0].sign, read["time"], climb, max(side.climb[0][0] for side in sides))
+        elif item in self.owners:
+            owner, since = self.owners[item]
+            self.owners[item] = owner, since + (owner != read["engine"])
+            if owner == read["engine"] or since + 1 >= self.shift.baseline_reads:
+                self.verdict(subject, 0, read["time"])
+
+    def is_suspect(self, side):
+        return side and side.height >= self.drift.limit / 2 and not side.vouched and not side.firing
+
+    def test_rater(self, read, point, pool, as_peer, in_doubt):
+        settings, name, bias = self.drift, read["rater"], self.config.thresholds_of(read["item"]).bias
+        others = [(rater, each) for rater, each in pool.recent if rater != name]
+        peers = len({rater for rater, _ in others})
+        if peers < settings.peers or len(others) < settings.peer_reads:
+            return
+        slope, sd = line([each for _, each in pool.recent])
+        d, m = np.subtract(point, np.mean([each for _, each in others], axis=0))
+        gap, sd = d - slope * m, max(sd, settings.least_sd * bias)
+        z = clip(gap / sd, -settings.clip, settings.clip)
+        if as_peer:
+            self.witness(read, pool, z)
+        if in_doubt:
+            return
+
+        sides = [Suspicion(name, sign) for sign in SIGNS]
+        rater = self.raters.setdefault(name, SimpleNamespace(sides=sides, candidates=[], step=[], steps=[0]))
+        if rater.candidates[-1:] != [read["candidate"]]:
+            if rater.step and rater.candidates[-1] not in rater.candidates[-settings.candidates - 1 : -1]:
+                self.take_step(rater)
+            rater.candidates.append(read["candidate"])
+            rater.step = []
+            self.announce_drift(name, read["time"])
+        allowance = settings.allowance * (1 + 1 / peers)
+        rater.step.append((read["time"], gap, z, allowance, max(bias / sd, allowance)))
+        for side in rater.sides:
+            if self.is_suspect(side) and side not in pool.suspects:
+                pool.suspects[pool.entered % 4] = side
+                pool.entered += 1
+
+    def witness(self, read, pool, z):
+        for place, side in enumerate(pool.suspects):
+            if not side or side.rater == read["rater"]:
+                continue
+            if not self.is_suspect(side):
+                pool.suspects[place] = None
+                continue
+            side.witnessed += 0.3 - side.sign * z
+            if side.witnessed >= 6:
+                side.vouched = True
+                self.announce_drift(side.rater, read["time"])
+            elif side.witnessed <= -12:
+                side.acquit()
+
+    def take_step(self, rater):
+        settings, limit = self.drift, self.drift.limit
+        _, _, mean, allowance, tolerance = np.mean(rater.step, axis=0)
+        jumps = np.diff(rater.steps) ** 2 / 2
+        variance = (jumps.sum() + settings.variance_prior) / (len(jumps) + settings.variance_prior)
+        variance = max(variance, settings.correlation + (1 - settings.correlation) / len(rater.step))
+        rater.steps.append(mean)
+        for side in rater.sides:
+            z = side.sign * mean
+            side.climb = [*(side.climb if side.height else []), (rater.step, z - tolerance)]
+            usual = max(sum(side.calm) / (len(side.calm) + settings.gap_prior), 0)
+            side.calm += [z] * bool(side.height < limit / 2)
+            side.height = clip(side.height + (z - allowance) / variance, 0, limit)
+            side.change = clip(side.change + (z - usual - allowance) / variance, 0, limit)
+            far = sum(excess for _, excess in side.climb) > settings.sigmas * math.sqrt(variance * len(side.climb))
+            if side.height == limit and (side.change == limit or far):
+                side.proven = True
+            elif side.height < limit / 2:
+                side.proven, side.vouched, side.witnessed = False, False, 0
+
+    def announce_drift(self, name, time):
+        sides = self.raters[name].sides
+        for side in sides:
+            side.firing = side.height > 0 if side.firing else side.proven and side.vouched
+        if side := firing(sides):
+            reads = [read for step, _ in side.climb for read in step]
+            self.verdict(("rater_drift", name, ""), side.sign, time, [read[1] for read in reads], reads[0][0])
+        else:
+            self.verdict(("rater_drift", name, ""), 0, time)
