@@ -29,7 +29,7 @@ class ScoreCases:
         return None
 
     def prepare(self, batch: Batch) -> Work:
-        decoded = records.decode([value or b"" for value in batch.values], time.time_ns() // 1000, batch.timestamps)
+        decoded = records.decode(batch.payloads(), time.time_ns() // 1000, batch.timestamps)
         results = self._scorer().score(decoded).results
         letters = batch.dead_letters(results["problem"])
         scored = results.with_columns(time=rfc3339(col("time"))).filter(col("problem").is_null())

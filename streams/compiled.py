@@ -45,7 +45,13 @@ def compiled(function: Function) -> Function:
     settings, folder = cast(Any, numba.config), cache_folder()
     usual, settings.CACHE_DIR = settings.CACHE_DIR, str(folder or "")
     try:
-        options = {"cache": folder is not None, "nogil": True, "error_model": "numpy", "_nrt": False}
+        options = {
+            "cache": folder is not None,
+            "nogil": True,
+            "forceinline": True,
+            "error_model": "numpy",
+            "_nrt": False,
+        }
         return cast(Function, numba.njit(**options)(function))  # type: ignore[call-overload]
     finally:
         settings.CACHE_DIR = usual

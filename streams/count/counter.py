@@ -1,10 +1,11 @@
 """The events of the open administrations, in memory, and the sums that they come to."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from streams.compiled import Rows
+from streams.compiled import Rows, compiled
 from streams.config import Config
 from streams.count.reads import EVENT, NEVER, NONE, RESPONSE, VOID, Events, file_events, locate, newest_time
 from streams.count.resolve import RESOLVED, Context, resolve
@@ -16,7 +17,18 @@ from streams.events.schema import HUMAN, MACHINE
 from streams.scale import LARGEST_SCORE, UNIT
 
 _PART = 100_000  # responses resolved at a time
-_JUDGED_BY = ("machine", "engine", "expert", "seeded", "candidate", "first_h1")
+
+
+class _Columns(NamedTuple):
+    role: Rows
+    time: Rows
+    revision: Rows
+    score: Rows
+    seconds: Rows
+    rater: Rows
+    code: Rows
+    groups: Rows
+    candidate: Rows
 
 
 class Counter:
@@ -99,19 +111,16 @@ class Counter:
     def _number(self, block: Block) -> tuple[Rows, Rows, Rows]:
         """The block as EVENT rows, with the id and the item of each."""
         names, size, columns = self.names, block.size, block.columns
+        events, role = np.zeros(size, EVENT), block.numbers("role")
         administrations = names.administrations.number_joined(columns["administration"], size)
         within = administrations, names.seeds()
-        events = np.zeros(size, EVENT)
-        events["role"] = role = block.numbers("role")
-        events["time"], events["revision"] = block.numbers("time"), block.numbers("revision")
-        score = block.numbers("score").clip(-LARGEST_SCORE, LARGEST_SCORE)
-        events["score"] = np.where(np.isnan(score), NONE, np.rint(score * UNIT))
-        events["seconds"] = np.nan_to_num(block.numbers("seconds"), nan=-1)
-        events["rater"] = names.raters.number_joined(columns["rater"], size, only=role != MACHINE)
-        events["rater"] += names.engines.number_joined(columns["rater"], size, only=role == MACHINE)
-        events["code"] = names.codes.number_joined(columns["code"], size)
-        events["groups"] = names.group_sets.number_joined(columns["groups"], size)
-        events["candidate"] = names.ids.number_joined(columns["candidate"], size, *within)
+        raters = names.raters.number_joined(columns["rater"], size, only=role != MACHINE)
+        engines = names.engines.number_joined(columns["rater"], size, only=role == MACHINE)
+        codes = names.codes.number_joined(columns["code"], size)
+        groups = names.group_sets.number_joined(columns["groups"], size)
+        candidates = names.ids.number_joined(columns["candidate"], size, *within)
+        time, revision, score, seconds = map(block.numbers, ("time", "revision", "score", "seconds"))
+        _fill(events, _Columns(role, time, revision, score, seconds, raters + engines, codes, groups, candidates))
         ids = names.ids.number_joined(columns["response"], size, *within)
         return events, ids, names.items.number_joined(columns["item"], size)
 
@@ -143,7 +152,27 @@ class Counter:
             self.sums.add(resolved, members, self.names.scales())
 
 
+@compiled
+def _fill(events: Rows, columns: _Columns) -> None:
+    for i in range(len(events)):
+        event, score, seconds = events[i], columns.score[i], columns.seconds[i]
+        event.role, event.time, event.revision = columns.role[i], columns.time[i], columns.revision[i]
+        event.score = (
+            NONE if np.isnan(score) else np.int64(np.rint(min(max(score, -LARGEST_SCORE), LARGEST_SCORE) * UNIT))
+        )
+        event.seconds = -1 if np.isnan(seconds) else seconds
+        event.rater, event.code = columns.rater[i], columns.code[i]
+        event.groups, event.candidate = columns.groups[i], columns.candidate[i]
+
+
+@compiled
 def _earliest_changed(before: Rows, after: Rows) -> int:
     """The time of the earliest read whose response has changed in what its reads are judged by."""
-    changed = np.logical_or.reduce([before[name] != after[name] for name in _JUDGED_BY])
-    return int(after["earliest"].min(where=changed, initial=NEVER))
+    earliest = NEVER
+    for i in range(len(after)):
+        old, new = before[i], after[i]
+        scores = old.machine == new.machine and old.engine == new.engine and old.expert == new.expert
+        places = old.seeded == new.seeded and old.candidate == new.candidate and old.first_h1 == new.first_h1
+        if not (scores and places):
+            earliest = min(earliest, new.earliest)
+    return earliest

@@ -1,8 +1,8 @@
 """JSON records as columns of text. A bad record costs only itself."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
-from operator import attrgetter
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,7 +13,7 @@ from streams.errors import InputError
 T = TypeVar("T")
 Record = TypeVar("Record", bytes, str)
 
-_CACHED = 4000  # records whose objects fit the processor's cache while each column is picked from them
+_CACHED = 2000  # records whose objects fit the processor's cache while each column is picked from them
 JSON_ERRORS = (msgspec.MsgspecError, UnicodeError, RecursionError)
 LARGEST_EVENT = 2**20  # bytes
 
@@ -43,21 +43,25 @@ def columns(records: Sequence[Record], keys: Sequence[str], nested: Sequence[str
         return decoder.decode(record)
 
     decode = decode_small if max(map(len, records), default=0) > LARGEST_EVENT else decoder.decode
-    pickers = [(key, attrgetter(f"f{i}"), _as_json if key in nested else as_text) for i, key in enumerate(keys)]
-    parts, problems = [], []
+    converters = [_as_json if key in nested else as_text for key in keys]
+    parts, problems, blank = [], [], decoder.decode(b"{}")
     for start in range(0, max(len(records), 1), _CACHED):
-        objects, problem = decode_each(records[start : start + _CACHED], decode, decoder.decode(b"{}"))
-        parts.append(pl.DataFrame({key: convert(list(map(pick, objects))) for key, pick, convert in pickers}))
+        objects, problem = decode_each(records[start : start + _CACHED], decode, blank)
+        fields = zip(*map(msgspec.structs.astuple, objects), strict=True) if objects else [()] * len(keys)
+        parts.append([convert(values) for convert, values in zip(converters, fields, strict=True)])
         problems.append(problem)
-    return pl.concat(parts, rechunk=True), pl.concat(problems, rechunk=True)
+    whole = (pl.concat(column, rechunk=True) for column in zip(*parts, strict=True))
+    return pl.DataFrame(dict(zip(keys, whole, strict=True))), pl.concat(problems, rechunk=True)
 
 
-def _as_json(values: list[Any]) -> pl.Series:
+def _as_json(values: Sequence[Any]) -> pl.Series:
     return pl.Series([str(raw, "utf-8", "replace") if raw else "" for raw in values], dtype=pl.String)
 
 
-def as_text(values: list[str | float | None]) -> pl.Series:
+def as_text(values: Sequence[str | float | None]) -> pl.Series:
     """The number 7.0 is the id 7, while the text "7.0" stays as it is."""
+    with suppress(TypeError):
+        return pl.Series(values, dtype=pl.String)
     text = pl.Series(values, dtype=pl.String, strict=False)
     if not (dotted := text.str.ends_with(".0")).any():
         return text

@@ -6,6 +6,7 @@ import gc
 import logging
 import platform
 import signal
+import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
@@ -58,6 +59,8 @@ def _tune_for_batches() -> None:
     # A batch is some 100,000 short-lived objects without cycles, which the usual thresholds would keep scanning.
     gc.freeze()
     gc.set_threshold(500_000)
+    # Compiled loops and Polars give up the interpreter often, and would wait 5 ms each time to get it back.
+    sys.setswitchinterval(0.0005)
     # glibc would keep a batch's peak memory for each thread that ever ran one.
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

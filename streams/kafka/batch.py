@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 from zlib import crc32
 
 import polars as pl
@@ -32,9 +31,21 @@ class Batch:
         """Records that came from no topic."""
         return cls("", list(values), [timestamp] * len(values), [0] * len(values), list(range(len(values))))
 
+    def extend(self, partition: int, records: Sequence[Any]) -> None:
+        """Add some of a partition's records, as the client gives them."""
+        self.values += [record.value for record in records]
+        self.timestamps += [record.timestamp for record in records]
+        self.offsets += [record.offset for record in records]
+        self.partitions += [partition] * len(records)
+
+    def payloads(self) -> list[bytes]:
+        """The values, with a tombstone as an empty one."""
+        return cast(list[bytes], self.values) if all(self.values) else [value or b"" for value in self.values]
+
     def last(self) -> dict[int, tuple[int, int]]:
         """The offset and the checksum of the last record of each partition."""
-        ends = dict(zip(self.partitions, count())) if self.spans else {}
+        backwards = self.partitions[::-1]
+        ends = {number: -1 - backwards.index(number) for number in self.spans.keys() & set(backwards)}
         return {number: (self.offsets[i], crc32(self.values[i] or b"")) for number, i in ends.items()}
 
     def until(self, stops: Mapping[int, int], skipped: Collection[int]) -> "Batch":
@@ -71,4 +82,4 @@ class Job(Protocol):
         """Where each partition resumes, if the job stores that itself. None leaves it to the consumer group."""
 
     def prepare(self, batch: Batch) -> Work:
-        """Must change nothing: it runs beside the previous batch's commit, and its work may be dropped."""
+        """Must change nothing: it runs beside the work on other batches, and its work may be dropped."""

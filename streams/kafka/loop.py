@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import AsyncExitStack
 
 from streams.errors import UnavailableError
@@ -14,6 +15,7 @@ from streams.kafka.reader import Reader
 from streams.kafka.topic import Topic
 
 RETRY_SECONDS = 1
+AHEAD = 2  # batches under way while the next is fetched
 GRACE_SECONDS = 5  # for a fetch to end after a signal; a commit under way is always waited for
 
 log = logging.getLogger(__name__)
@@ -92,8 +94,8 @@ class BatchLoop:
         await asyncio.sleep(GRACE_SECONDS)
 
     async def _read(self, stop: asyncio.Event) -> None:
-        """In a backlog, fetch and prepare each batch while the one before it commits."""
-        reader, finishing = self._reader, asyncio.create_task(asyncio.sleep(0, True))
+        """In a backlog, one batch is fetched while the one before it is prepared, and the one before that commits."""
+        reader, under_way = self._reader, deque[asyncio.Task[bool]]()
         self._noting = asyncio.create_task(asyncio.sleep(0))
         await reader.join()
         reader.place(await asyncio.to_thread(self._done))
@@ -101,33 +103,45 @@ class BatchLoop:
         try:
             while not stop.is_set():
                 batch = await reader.fetch()
-                work = await asyncio.to_thread(self._job.prepare, batch) if batch.spans else None
-                if not await asyncio.shield(finishing):
-                    reader.forget()
-                    finishing = asyncio.create_task(asyncio.sleep(0, True))
-                elif work:
-                    finishing = asyncio.create_task(self._finish(batch, work))
-                    if not reader.behind:  # then a batch fetched now would only grow old while it waited
-                        await asyncio.shield(finishing)
-                if not work and reader.placed():
+                if batch.spans:
+                    under_way.append(asyncio.create_task(self._finish(batch, under_way[-1] if under_way else None)))
+                elif reader.placed():
                     self._working()
-                if not work or not reader.placed():  # when idle too, in case the store has gone back in time
-                    await asyncio.shield(finishing)
+                # Without a backlog, a batch fetched now would only grow old while it waited.
+                flowing = bool(batch.spans) and reader.behind and reader.placed()
+                while len(under_way) > (AHEAD if flowing else 0):
+                    if not await asyncio.shield(under_way[0]):
+                        flowing = False
+                        reader.forget()
+                    under_way.popleft()
+                if not batch.spans or not reader.placed():  # when idle too, in case the store has gone back in time
                     await self._noting
                     reader.place(await asyncio.to_thread(self._done))
         finally:
-            await finishing
+            outcomes = await asyncio.gather(*under_way, return_exceptions=True)
             await self._noting
+            for outcome in outcomes:
+                if isinstance(outcome, Exception):
+                    raise outcome
 
-    async def _finish(self, batch: Batch, work: Work) -> bool:
-        if not await asyncio.to_thread(self._apply, work):
+    async def _finish(self, batch: Batch, before: Awaitable[bool] | None) -> bool:
+        """Returns False if this batch, or the one before it, must be read again."""
+        try:
+            work = await asyncio.to_thread(self._prepare, batch)
+        finally:
+            in_turn = before is None or await before
+        if not in_turn or not await asyncio.to_thread(self._apply, work):
             return False
         self._noting = asyncio.create_task(self._reader.note(batch.spans, after=self._noting))
+        self._progress.advance(sum(map(len, batch.spans.values())))
         self._working()
         return True
 
-    def _apply(self, work: Work) -> bool:
+    def _prepare(self, batch: Batch) -> Work:
         self._topic.confirm()  # after the fetch, so that no record of a recreated topic is ever counted
+        return self._job.prepare(batch)
+
+    def _apply(self, work: Work) -> bool:
         if work.publish:
             self._publisher.publish(work.publish)
         return work.commit(self._publisher.publish)

@@ -19,6 +19,11 @@ class Progress:
         self._done: Mapping[int, int] = {}
         self._since: dict[int, float] = {}
 
+    def advance(self, records: int) -> None:
+        """Between measurements, so that the end of a backlog is known at once."""
+        if self.lag:
+            self.lag = max(self.lag - records, 0)
+
     def measure(self, end: Mapping[int, int], done: Mapping[int, int], awaited: Collection[int]) -> None:
         """A partition that is not `awaited` may be waiting at a command, as long as another moves."""
         now, before, self._done = time.monotonic(), self._done, done

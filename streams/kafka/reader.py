@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Awaitable, Iterable, Mapping
 from contextlib import suppress
-from operator import attrgetter
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import IllegalStateError, KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
@@ -15,6 +14,7 @@ from streams.kafka.cluster import Cluster
 from streams.kafka.topic import Topic
 
 POLL_MS = 200
+_CACHED = 1000  # records at a time, so that the client's objects for them stay in the processor's cache
 SESSION_MS = 10_000  # how long a dead worker keeps its partitions
 METADATA_MS = 10_000  # how soon added partitions are noticed
 QUIET_SECONDS = 5  # without a record, after which a partition is awaited
@@ -94,21 +94,21 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         consumer, batch, placed = self._consumer, Batch(self._topic.name), list(map(self._partition, self._starts))
         try:
             # A spare worker must poll too, or the group drops it and its errors go unseen.
-            fetched = await consumer.getmany(*placed, timeout_ms=POLL_MS, max_records=self._most)
+            wait = POLL_MS
+            while (room := self._most - len(batch.values)) and (
+                fetched := await consumer.getmany(*placed, timeout_ms=wait, max_records=min(room, _CACHED))
+            ):
+                for each, records in fetched.items():
+                    batch.extend(each.partition, records)
+                    self._heard[each.partition] = time.monotonic()
+                wait = 0
             self.behind = False
             for each in placed:
-                number, records = each.partition, fetched.get(each, ())
-                if number not in self._starts:  # a rebalance took it, and `position` would wait for ever
+                if each.partition not in self._starts:  # a rebalance took it, and `position` would wait for ever
                     raise IllegalStateError
                 # The position also passes transaction markers and aborted records.
-                span = batch.spans[number] = range(self._starts[number], await consumer.position(each))
+                span = batch.spans[each.partition] = range(self._starts[each.partition], await consumer.position(each))
                 self.behind |= (consumer.last_stable_offset(each) or 0) > span.stop
-                batch.values += map(attrgetter("value"), records)
-                batch.timestamps += map(attrgetter("timestamp"), records)
-                batch.offsets += map(attrgetter("offset"), records)
-                batch.partitions += [number] * len(records)
-                if records:
-                    self._heard[number] = time.monotonic()
             if len(placed) == len(self._starts) > 0:
                 self._starts = {number: span.stop for number, span in batch.spans.items()}
                 # The quiet partitions have spans too, so that the commit notices if the store has lost their work.

@@ -56,7 +56,7 @@ class CountScores:
 
     def _decode(self, batch: Batch) -> tuple[pl.DataFrame, pl.Series]:
         """The usable events, each with its `row` in the batch, and every record's problem."""
-        text, problem = decoding.columns([value or b"" for value in batch.values], schema.FIELDS, ["groups"])
+        text, problem = decoding.columns(batch.payloads(), schema.FIELDS, ["groups"])
         parsed = schema.parse(text.with_columns(problem), clock(), batch.timestamps)
         parsed = schema.check_scale(parsed, self._ledger.config).with_row_index("row")
         problems = parsed["problem"]

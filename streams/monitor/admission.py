@@ -22,19 +22,29 @@ _KINDS = {
 }
 
 
-def refusals(events: pl.DataFrame, summary: Summary, names: Vocabulary, limits: Limits) -> pl.Series | None:
-    """Each event's reason for refusal, or None if all are admitted."""
+def used_names(events: pl.DataFrame) -> dict[str, pl.Series]:
+    """The distinct names of each kind, in order of appearance."""
+    distinct = {kind: values.unique(maintain_order=True).cast(pl.String) for kind, (_, _, values) in _KINDS.items()}
+    distinct["groups"] = distinct["groups"].str.split(groups.AND).explode().unique(maintain_order=True)
+    lists = events.select(**{kind: names.drop_nulls().implode() for kind, names in distinct.items()})
+    return {kind: lists[kind][0] for kind in _KINDS}
+
+
+def refusals(
+    events: pl.DataFrame, used: dict[str, pl.Series], summary: Summary, names: Vocabulary, limits: Limits
+) -> pl.Series | None:
+    """Each event's reason for refusal, or None if all are admitted. `used` has their `used_names`."""
     reasons = None
-    if checks := _forgotten(events, summary):
+    if checks := _forgotten(set(used["administrations"]), summary):
         reasons = problems(events.with_columns(problem=pl.lit(None, pl.String)), checks)
-    if checks := _excess(events if reasons is None else events.filter(reasons.is_null()), names, limits):
+        used = used_names(events.filter(reasons.is_null())) if reasons.null_count() < len(reasons) else used
+    if checks := _excess(used, names, limits):
         reasons = problems(events.with_columns(problem=pl.lit(reasons, pl.String)), checks)
     return None if reasons is None or reasons.null_count() == len(reasons) else reasons
 
 
-def _forgotten(events: pl.DataFrame, summary: Summary) -> list[Check]:
+def _forgotten(present: set[str], summary: Summary) -> list[Check]:
     checks = []
-    present = set(events["administration"].unique()) if summary.closed or summary.erased else set()
     if closed := present.intersection(summary.closed):
         checks.append(Check("administration", col("administration").is_in(closed), "is closed"))
     if summary.erased_raters:
@@ -48,18 +58,14 @@ def _forgotten(events: pl.DataFrame, summary: Summary) -> list[Check]:
     return checks
 
 
-def _excess(events: pl.DataFrame, names: Vocabulary, limits: Limits) -> list[Check]:
+def _excess(used: dict[str, pl.Series], names: Vocabulary, limits: Limits) -> list[Check]:
     checks = []
     for kind, (field, setting, values) in _KINDS.items():
         known, limit = getattr(names, kind), getattr(limits, setting)
         room = limit - (len(known) - (int(names.anonymous().sum()) if kind == "raters" else 1))
-        if events.height * (groups.MOST_DIMENSIONS if kind == "groups" else 1) <= room:
+        if len(used[kind]) <= room:
             continue
-        distinct = events.select(values.unique(maintain_order=True).cast(pl.String)).to_series()
-        used = distinct.str.split(groups.AND).explode().drop_nulls().unique(maintain_order=True)
-        if len(used) <= room:
-            continue
-        new = used.filter(~used.is_in(known.all().implode()) & ~used.str.ends_with(groups.IS))
+        new = used[kind].filter(~used[kind].is_in(known.all().implode()) & ~used[kind].str.ends_with(groups.IS))
         if len(beyond := new[max(room, 0) :]):
             parts = values.cast(pl.String).str.split(groups.AND)
             wrong = parts.list.eval(pl.element().is_in(beyond.implode())).list.any()

@@ -46,11 +46,11 @@ class Packed:
         return self.block.compress()
 
     @cached_property
-    def administrations(self) -> list[str]:
-        return sorted(self.events["administration"].unique())
+    def names(self) -> dict[str, pl.Series]:
+        return admission.used_names(self.events)
 
     def ready(self) -> "Packed":
-        _ = self.compressed, self.administrations
+        _ = self.compressed, self.names
         return self
 
 
@@ -142,7 +142,9 @@ class Ledger:
     def _admit(self, packed: Packed, replica: Replica, delivery: Delivery) -> Packed:
         with replica.lock:
             names = replica.counter.names
-            reasons = admission.refusals(packed.events, replica.archive.summary, names, self.config.limits)
+            reasons = admission.refusals(
+                packed.events, packed.names, replica.archive.summary, names, self.config.limits
+            )
         if reasons is None:
             return packed
         delivery.refuse(packed.events, reasons)
@@ -177,9 +179,9 @@ def _continues(head: Head, delivery: Delivery) -> bool:
 
 
 def _append(head: Head, writes: Writes, packed: Packed) -> Head:
-    now, times = clock(), packed.block.numbers("time")
+    now, times, administrations = clock(), packed.block.numbers("time"), sorted(packed.names["administrations"])
     newest = times.max(where=times <= now, initial=head.newest or 0)
     active = head.active + min(max(now - head.touched, 0), 24 * HOUR)
-    writes.fields[ADMINISTRATIONS] = dict.fromkeys(packed.administrations, msgspec.json.encode(Activity(now, active)))
+    writes.fields[ADMINISTRATIONS] = dict.fromkeys(administrations, msgspec.json.encode(Activity(now, active)))
     head = replace(head, newest=int(newest) or None, touched=now, active=active)
-    return journal.append(head, writes, packed.compressed, packed.block.size, packed.administrations)
+    return journal.append(head, writes, packed.compressed, packed.block.size, administrations)
