@@ -1,21 +1,20 @@
 """The monitor without services: over files and frames, or fed batch by batch."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import polars as pl
 from msgspec.structs import replace
 
 from raterwatch import settings
 from raterwatch.findings.wording import some
 from raterwatch.results import Results
+from raterwatch.sources import Source, read_scores, sheets
 from streams.config import Config
 from streams.errors import InputError
-from streams.events.schema import MACHINE
-from streams.files import scores, sheet
+from streams.events.schema import MACHINE, scale_checks
+from streams.files import scores
 from streams.files.inference import infer_scale
 from streams.files.layout import Layout
 from streams.files.spelling import DateOrder
@@ -23,8 +22,6 @@ from streams.monitor import exported, snapshot
 from streams.monitor.ledger import Ledger, Progress, clock
 from streams.rules.episodes import FIRING
 from streams.store.memory import MemoryStore
-
-Source = Any  # a path, a Polars or pandas frame, or a list of events as dicts
 
 
 def replay(
@@ -73,6 +70,7 @@ class Monitor:
         self._layout = _layout(columns, groups, dates, codes)
         self._ledger = Ledger(MemoryStore(), settings.load(config, options))
         self._ledger.config.scale_of("")  # without a scale, fail now and not at the first event
+        self._scale_checks = scale_checks(self._ledger.config)
         self._recorder = exported.Recorder(self._ledger.store, generation=0)
         self._rejected: list[pl.DataFrame] = []
 
@@ -82,7 +80,7 @@ class Monitor:
         if isinstance(batch, list | tuple) and not batch:
             return pl.DataFrame()
         texts = scores.texts(sheets([batch], layout.knows, label), layout, whole=False)
-        found = scores.on_scale(scores.parse(texts), self._ledger.config)
+        found = scores.on_scale(scores.parse(texts), self._scale_checks)
         now = max(clock(), self._ledger.head().newest or 0)
         _feed(self._ledger, found, found.events["time"].fill_null(found.events["position"].cast(pl.Int64) + now))
         self._rejected.append(found.rejected)
@@ -109,7 +107,7 @@ def _layout(
 
 
 def replay_with(sources: Sequence[Source], layout: Layout, config: Config, progress: Progress | None = None) -> Results:
-    found = read(sources, layout)
+    found = read_scores(sources, layout)
     if found.events.is_empty() and found.rejected.is_empty():
         raise InputError(
             f"{sources[0] if isinstance(sources[0], str | Path) else 'the frame'}: has a header but no rows"
@@ -122,7 +120,7 @@ def replay_with(sources: Sequence[Source], layout: Layout, config: Config, progr
         own = [name for name, item in config.items.items() if item.scale]
         config = replace(config, scale=infer_scale(found.events.filter(~pl.col("item").is_in(own))))
     if not found.events.is_empty():
-        found = scores.on_scale(found, config)
+        found = scores.on_scale(found, scale_checks(config))
     if found.events.is_empty():
         file, row, problem = found.rejected.row(0)[:3]
         raise InputError(f"no row can be used. The first of {found.rejected.height:,} is {file}, row {row}: {problem}")
@@ -145,23 +143,6 @@ def _check_names(events: pl.DataFrame, config: Config) -> None:
             raise InputError(f"the settings are for the item {name!r}, but the scores are of {alike[0]!r}")
 
 
-def read(sources: Sequence[Source], layout: Layout) -> scores.Scores:
-    return scores.parse(scores.texts(sheets(sources, layout.knows), layout))
-
-
-def sheets(sources: Sequence[Source], known: sheet.Known, label: str = "frame") -> Iterable[sheet.Sheet]:
-    if not sources:
-        raise InputError("there is nothing to read: give a file or a frame")
-    for number, source in enumerate(sources, 1):
-        name = label if len(sources) == 1 else f"{label} {number}"
-        if isinstance(source, str | os.PathLike):
-            yield sheet.read(Path(source), known)
-        elif isinstance(source, list | tuple):
-            yield sheet.of_json((msgspec.json.encode(event, enc_hook=_plain).decode() for event in source), name, known)
-        else:
-            yield sheet.of_frame(_frame(source, known), name, known)
-
-
 def results(ledger: Ledger, **more: Any) -> Results:
     replica, now = ledger.replica(), clock()
     window = snapshot.rolling(replica, now) if ledger.timed else None
@@ -170,25 +151,3 @@ def results(ledger: Ledger, **more: Any) -> Results:
 
 def _feed(ledger: Ledger, found: scores.Scores, times: pl.Series, progress: Progress | None = None) -> None:
     ledger.replay(found.events.with_columns(time=times), found.rejected.height, progress)
-
-
-def _plain(value: Any) -> Any:
-    """NumPy's numbers and pandas's times, as JSON has them."""
-    return value.item() if hasattr(value, "item") else str(value)
-
-
-def _frame(source: Source, known: sheet.Known) -> pl.DataFrame:
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return source.lazy().collect()
-    if type(source).__module__.startswith("pandas"):
-        # By way of Python values, which needs no pyarrow and copes with columns of mixed types.
-        table = source.reset_index() if any(source.index.names) else source
-        return pl.DataFrame(
-            pl.Series(str(name), column.astype(object).where(column.notna(), None).tolist(), strict=False)
-            if known(str(name))
-            else pl.repeat(None, len(table), eager=True).alias(str(name))
-            for name, column in table.items()
-        )
-    raise InputError(
-        f"cannot read a {type(source).__name__}: give a path, a Polars or pandas frame, or a list of dicts"
-    )

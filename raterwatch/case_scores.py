@@ -9,9 +9,8 @@ from pathlib import Path
 
 import polars as pl
 
-from raterwatch import api
-from raterwatch.api import Source
 from raterwatch.models import Models, named
+from raterwatch.sources import Source, sheets
 from scorers import explanation, fitting, records, rubric, scoring, sources
 from scorers.categories import COUNTED
 from scorers.columns import Columns
@@ -105,7 +104,7 @@ def read(source: Source, columns: Columns) -> sources.Source:
         isinstance(each, Mapping) and {"actions", "features"} & set(each) for each in source
     ):
         return sources.of_dicts("records", source)
-    (sheet,) = api.sheets([source], columns.knows)
+    (sheet,) = sheets([source], columns.knows)
     return sources.of_sheet(sheet, columns)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from raterwatch.api import Source
 from raterwatch.models import Names, named, read_table, split
+from raterwatch.sources import Source
 from raterwatch.web.comparison import report
 from scorers import comparison
 from scorers.strategies import POOLED_SAMPLE, SMALL_SAMPLE

@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from raterwatch import api, settings
-from raterwatch.api import Source
+from raterwatch import settings
+from raterwatch.sources import Source, sheets
 from scorers import features as feature_figures
 from scorers import fitting, rubric, sampling, shelf, table
 from scorers.columns import Columns
@@ -112,9 +112,9 @@ def read_table(
 ) -> table.Table:
     rules = list(map(Filter.parse, split(filters)))
     layout = Columns(columns or {}, split(features), [rule.feature for rule in rules])
-    (sheet,) = api.sheets([source], layout.knows)
+    (sheet,) = sheets([source], layout.knows)
     config = config if isinstance(config, settings.Settings) else settings.load(config, options)
-    rated = None if ratings is None else next(iter(api.sheets([ratings], layout.knows, "ratings")))
+    rated = None if ratings is None else next(iter(sheets([ratings], layout.knows, "ratings")))
     return table.read(sheet, layout, config, rules, rated)
 
 

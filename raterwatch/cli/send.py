@@ -8,8 +8,8 @@ from pathlib import Path
 
 import polars as pl
 
-from raterwatch import api
-from raterwatch.cli import options, summary, terminal
+from raterwatch.cli import options, terminal
+from raterwatch.sources import read_scores
 from scorers import records, sources
 from scorers.columns import FIELDS, Columns
 from streams.errors import InputError
@@ -46,7 +46,7 @@ def _read(args: Namespace) -> tuple[scores.Scores | None, list[sources.Source]]:
 
     def read() -> tuple[scores.Scores | None, list[sources.Source]]:
         rest = [path for path in paths if path not in cases]
-        found = api.read(rest, options.layout(args)) if rest else None
+        found = read_scores(rest, options.layout(args)) if rest else None
         return found, [sources.read(path, columns) for path in cases]
 
     try:
@@ -66,7 +66,7 @@ def _names_cases(path: Path, columns: Columns) -> bool:
 
 
 def _send(cluster: Cluster, topic: str, parts: Iterable[Sequence[bytes]], total: int, rejected: pl.DataFrame) -> None:
-    summary.print_rejected(rejected)
+    terminal.print_rejected(rejected)
     cluster.create_topics(topic)
     with closing(Publisher(cluster)) as publisher, terminal.progress("Sending") as progress:
         done = 0

@@ -1,13 +1,11 @@
 """What `replay`, `status` and `demo` print."""
 
-import shlex
-import sys
 import textwrap
 from argparse import Namespace
 
 import polars as pl
 
-from raterwatch.cli.terminal import print_json, print_table
+from raterwatch.cli.terminal import print_json, print_rejected, print_table
 from raterwatch.figures import widest
 from raterwatch.findings import verdict, wording
 from raterwatch.results import Results
@@ -85,17 +83,3 @@ def show(results: Results, args: Namespace) -> None:
     )
     columns = {"rater": "", "n": "n", "bias": "bias", "rolling_n": "rolling n", "rolling_bias": "rolling bias"}
     print_table("Raters, widest gap first", widest(results.raters, "rolling_bias"), columns)
-
-
-def print_rejected(rejected: pl.DataFrame, most: int = 10) -> None:
-    if rejected.is_empty():
-        return
-    rejected = rejected.unique(rejected.columns[:3], keep="first", maintain_order=True)  # a wide row is several events
-    for file, row, problem, *_ in rejected.head(most).iter_rows():
-        print(f"{file}, row {row}: {problem}", file=sys.stderr)
-    if rejected.height > most:
-        print(f"... and {rejected.height - most:,} more rows; `replay --rejected FILE` writes them", file=sys.stderr)
-    words = rejected["problem"].str.extract(r"^score: '([\w ]+)' is not a finite number").drop_nulls()
-    if 0 < words.n_unique() < min(len(words), 10):
-        flags = shlex.join(word for code in sorted(set(words)) for word in ("--code", code))
-        print(f"If these are condition codes of your own, add: {flags}", file=sys.stderr)

@@ -1,5 +1,6 @@
 """Tables and progress bars. Users' text is never read as markup."""
 
+import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -35,6 +36,20 @@ def print_table(title: str, rows: pl.DataFrame, columns: Mapping[str, str], most
     console.print(
         Text("\n" + title + (f" ({most} of {rows.height:,})" if rows.height > most else ""), style="bold"), table
     )
+
+
+def print_rejected(rejected: pl.DataFrame, most: int = 10) -> None:
+    if rejected.is_empty():
+        return
+    rejected = rejected.unique(rejected.columns[:3], keep="first", maintain_order=True)  # a wide row is several events
+    for file, row, problem, *_ in rejected.head(most).iter_rows():
+        print(f"{file}, row {row}: {problem}", file=sys.stderr)
+    if rejected.height > most:
+        print(f"... and {rejected.height - most:,} more rows; `replay --rejected FILE` writes them", file=sys.stderr)
+    words = rejected["problem"].str.extract(r"^score: '([\w ]+)' is not a finite number").drop_nulls()
+    if 0 < words.n_unique() < min(len(words), 10):
+        flags = shlex.join(word for code in sorted(set(words)) for word in ("--code", code))
+        print(f"If these are condition codes of your own, add: {flags}", file=sys.stderr)
 
 
 def cell(value: object) -> str:

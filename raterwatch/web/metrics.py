@@ -27,6 +27,7 @@ class MonitorMetrics:
     def __init__(self, cache: SnapshotCache, programme: str) -> None:
         self._cache, self._programme = cache, programme
         self._at_rest: tuple[object, dict[str, bytes]] = None, {}
+        self._figure_lines: tuple[float, object, bytes] = 0, None, b""
 
     def page(self) -> bytes:
         """Empty until there are figures. The alerts of administrations at rest are written out only once."""
@@ -39,8 +40,16 @@ class MonitorMetrics:
             self._at_rest = (latest.past, latest.resting), lines
         firing = results.firing.filter(~col("administration").is_in(results.snapshot.closed).fill_null(False))
         feed = self._feed(results, len(latest.resting))
-        parts = feed, self._alerts(firing), self._scopes(results), self._raters(results)
-        return b"".join(server.exposition([family]) + lines.get(family.name, b"") for family in chain(*parts))
+        fresh = (server.exposition([each]) + lines.get(each.name, b"") for each in chain(feed, self._alerts(firing)))
+        return b"".join([*fresh, self._figures(results)])
+
+    def _figures(self, results: Analysis) -> bytes:
+        """They are most of the work of a scrape, so scrapes within a second share them."""
+        written, generation, lines = self._figure_lines
+        if generation != results.replica.generation or time.monotonic() > written + 1:
+            lines = server.exposition(chain(self._scopes(results), self._raters(results)))
+            self._figure_lines = time.monotonic(), results.replica.generation, lines
+        return lines
 
     def _feed(self, results: Analysis, resting: int) -> Iterator[Metric]:
         counts, newest, now = results.counts, results.snapshot.head.newest, time.time()

@@ -69,7 +69,7 @@ def _reads(replica: Replica, responses: Rows) -> tuple[pl.DataFrame, int]:
     """
     timeline = replica.detector.updated_timeline()
     order, times = timeline.order, timeline.times(timeline.order)
-    stays = (order > 0) & ~responses[replica.counter.filed.reads.rows["key"][np.maximum(order, 0)] >> 32]
+    stays = (order > 0) & ~responses[replica.counter.filed.reads.rows["response"][np.maximum(order, 0)]]
     first_open = int(times.min(where=stays, initial=NEVER))
     before = np.cumsum(stays) - stays
     kept = ~stays & (times >= first_open)

@@ -7,10 +7,9 @@ import numpy as np
 
 from streams.compiled import Rows, compiled
 from streams.config import Config
-from streams.count.reads import EVENT, NEVER, NONE, RESPONSE, VOID, Events, file_events, locate, newest_time
+from streams.count.reads import EVENT, NEVER, NONE, VOID, Events, file_events, locate, newest_time
 from streams.count.resolve import RESOLVED, Context, resolve
 from streams.count.sums import Sums
-from streams.count.table import Table
 from streams.count.vocabulary import Vocabulary
 from streams.events.block import Block
 from streams.events.schema import HUMAN, MACHINE
@@ -40,7 +39,7 @@ class Counter:
     def __init__(self, config: Config, engines_since: dict[str, int] | None = None) -> None:
         """`engines_since` has the first time of each engine in events that are no longer kept."""
         self.config, self.names = config, Vocabulary(config)
-        self.filed = Events(Table.of(RESPONSE), Table.of(EVENT), Table.of(EVENT))
+        self.filed = Events.none()
         self.sums = Sums()
         self.duplicates = 0
         self.changed_from = NEVER  # the earliest time of a read that must be judged again
@@ -51,11 +50,8 @@ class Counter:
     def add(self, block: Block) -> Rows:
         """Count a block. Returns the numbers of the administrations of its responses."""
         events, ids, items = self._number(block)
-        responses, reads, losers = self.filed
-        touched = np.zeros(block.size, np.int32)
-        responses = responses.with_room(block.size)
-        touched = touched[: locate(responses, ids, items, events, touched)]
-        self.filed = Events(responses, reads.with_room(block.size), losers.with_room(2 * block.size))
+        self.filed, touched = self.filed.with_room(block.size), np.zeros(block.size, np.int32)
+        touched = touched[: locate(self.filed.responses, ids, items, events, touched)]
 
         before, members = self.resolve(touched)
         self.sums.add(before, members, self.names.scales(), -1)
@@ -89,7 +85,7 @@ class Counter:
 
     def administrations(self) -> Rows:
         """The number of each response's administration, at the response's own."""
-        return np.take(self.names.ids.texts.table.used["owner"], self.filed.responses.used["key"] >> 32)
+        return np.asarray(self.names.ids.texts.table.used["owner"][self.filed.responses.used["key"] >> 32])
 
     def read_times(self) -> Rows:
         """Of the independent reads that are not void."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from streams.compiled import Row, Rows, compiled, record
 from streams.count.names import Texts, compare
-from streams.count.table import LOWER, Table, enter, pair_key
+from streams.count.table import LOWER, Pile, Table, enter, pair_key, push
 from streams.events.schema import EXPERT, HUMAN, MACHINE
 
 NONE = -(2**63)  # in place of a score
@@ -18,7 +18,7 @@ NEVER = 2**63 - 1  # in place of a time
 VOID = 1  # the number of the code "void"
 
 EVENT = record(
-    key="i8",  # of a read: its response, and then its rater and role
+    response="i4",  # of an event that lost: its read
     time="i8",
     first_time="i8",  # of a read: the time of its earliest event, which is when it was made
     score="i8",  # in units
@@ -41,14 +41,32 @@ RESPONSE = record(
     expert="i4",
     first_h1="i4",
     candidate="i4",
+    reads="i1",  # counted as far as _CROWD
     touched="?",
 )
+_PLACE = record(key="i8", number="i4")
+_CROWD = 8  # a response with so many reads has them in an index, so that finding one takes no longer
 
 
 class Events(NamedTuple):
     responses: Table
-    reads: Table  # the event that wins in each read
-    losers: Table  # the other distinct events, keyed by their read and a hash of their content
+    reads: Pile  # the event that wins in each read
+    losers: Pile  # the other distinct events
+    crowded: Table  # the places of reads, by response, rater and role
+    contents: Table  # the places of losers, by their read and a hash of their content
+
+    @classmethod
+    def none(cls) -> "Events":
+        return cls(Table.of(RESPONSE), Pile.of(EVENT), Pile.of(EVENT), Table.of(_PLACE), Table.of(_PLACE))
+
+    def with_room(self, events: int) -> "Events":
+        return Events(
+            self.responses.with_room(events),
+            self.reads.with_room(events),
+            self.losers.with_room(2 * events),
+            self.crowded.with_room(_CROWD * min(events, int(self.responses.size[0])) + events),
+            self.contents.with_room(2 * events),
+        )
 
 
 class Spellings(NamedTuple):
@@ -68,12 +86,10 @@ def is_independent(role: int) -> bool:
 
 @compiled
 def locate(responses: Table, ids: Rows, items: Rows, events: Rows, touched: Rows) -> int:
-    """Give each event the key of its read, and list the distinct responses. Returns how many they are."""
+    """Give each event the number of its response, and list the distinct responses. Returns how many they are."""
     count = 0
     for i in range(len(events)):
-        event = events[i]
-        number = enter(responses, pair_key(ids[i], items[i]))
-        event.key = pair_key(number, np.int64(event.rater) << 7 | event.role)
+        number = events[i].response = enter(responses, pair_key(ids[i], items[i]))
         if not responses.rows[number].touched:
             responses.rows[number].touched = True
             touched[count] = number
@@ -93,19 +109,16 @@ def file_events(filed: Events, spellings: Spellings, events: Rows, engines_since
     duplicates, earliest, stale = 0, NEVER, False
     for i in range(len(events)):
         event = events[i]
-        response = filed.responses.rows[event.key >> 32]
-        fresh = filed.reads.size[0]
-        number = enter(filed.reads, event.key)
-        read = filed.reads.rows[number]
-        if number == fresh:
-            _copy_content(event, read)
-            read.first_time, read.previous, response.last_read = event.time, response.last_read, number
-            changed = True
-        else:
+        response = filed.responses.rows[event.response]
+        number = _find_read(filed, response, event)
+        if number:
             repeated, changed = _contest(filed, spellings, number, event)
             duplicates += repeated
-        if not changed:
-            continue
+            if not changed:
+                continue
+        else:
+            number = _new_read(filed, response, event)
+        read = filed.reads.rows[number]
         if is_independent(read.role):
             earliest = min(earliest, read.first_time)
         elif read.role == EXPERT:
@@ -115,6 +128,41 @@ def file_events(filed: Events, spellings: Spellings, events: Rows, engines_since
         elif read.role == MACHINE and read.first_time <= engines_since[read.rater]:
             stale = True
     return duplicates, earliest, stale
+
+
+@compiled
+def _place(filed: Events, event: Row) -> Row:
+    key = pair_key(event.response, np.int64(event.rater) << 7 | event.role)
+    return filed.crowded.rows[enter(filed.crowded, key)]
+
+
+@compiled
+def _find_read(filed: Events, response: Row, event: Row) -> int:
+    """The number of the event's read, or 0."""
+    if response.reads == _CROWD:
+        return int(_place(filed, event).number)
+    number = response.last_read
+    while number and (filed.reads.rows[number].rater != event.rater or filed.reads.rows[number].role != event.role):
+        number = filed.reads.rows[number].previous
+    return int(number)
+
+
+@compiled
+def _new_read(filed: Events, response: Row, event: Row) -> int:
+    number = push(filed.reads)
+    read = filed.reads.rows[number]
+    _copy_content(event, read)
+    read.response, read.first_time = event.response, event.time
+    read.previous, response.last_read = response.last_read, number
+    if response.reads == _CROWD:
+        _place(filed, read).number = number
+        return number
+    response.reads += 1
+    earlier = number if response.reads == _CROWD else 0
+    while earlier:
+        _place(filed, filed.reads.rows[earlier]).number = earlier
+        earlier = filed.reads.rows[earlier].previous
+    return number
 
 
 @compiled
@@ -146,14 +194,14 @@ def _keep_loser(filed: Events, read: int, event: Row) -> bool:
     for part in (event.score % 1_000_003, np.int64(event.code), np.int64(event.candidate), np.int64(event.groups)):
         hashed = (hashed * 1_000_003 + part) & LOWER
     while True:
-        fresh = filed.losers.size[0]
-        number = enter(filed.losers, pair_key(read, hashed))  # type: ignore[arg-type]
-        loser = filed.losers.rows[number]
-        if number == fresh:
-            response = filed.responses.rows[event.key >> 32]
+        place = filed.contents.rows[enter(filed.contents, pair_key(read, hashed))]  # type: ignore[arg-type]
+        if not place.number:
+            place.number = push(filed.losers)
+            loser, response = filed.losers.rows[place.number], filed.responses.rows[event.response]
             _copy_content(event, loser)
-            loser.previous, response.last_loser = response.last_loser, number
+            loser.response, loser.previous, response.last_loser = read, response.last_loser, place.number
             return False
+        loser = filed.losers.rows[place.number]
         if _same_content(event, loser):
             loser.time = max(loser.time, event.time)
             return True
@@ -207,6 +255,6 @@ def newest_time(filed: Events, clock: int) -> int:
             newest = max(newest, read.time if read.time <= clock else NONE)
             newest = max(newest, read.first_time if read.first_time <= clock else NONE)
     for loser in filed.losers.rows[1 : filed.losers.size[0]]:
-        if loser.time <= clock and filed.reads.rows[loser.key >> 32].code != VOID:
+        if loser.time <= clock and filed.reads.rows[loser.response].code != VOID:
             newest = max(newest, loser.time)
     return newest

@@ -179,7 +179,7 @@ def _name(context: Context, response: Row, row: Row, members: Rows, used: int) -
         number = last + 0
         while number:
             event = _event(filed, number)
-            read = event if number > 0 else filed.reads.rows[event.key >> 32]
+            read = event if number > 0 else filed.reads.rows[event.response]
             if read.code != VOID:
                 if event.candidate and (not naming or outranks(context.spellings, event, _event(filed, naming))):
                     naming = number

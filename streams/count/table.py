@@ -18,8 +18,8 @@ class Table(NamedTuple):
     """
     >>> from streams.compiled import record
     >>> table = Table.of(record(key="i8")).with_room(2)
-    >>> [int(enter(table, key)) for key in (70, 80, 70)], int(find(table, 90))
-    ([1, 2, 1], 0)
+    >>> [int(enter(table, key)) for key in (70, 80, 70)]
+    [1, 2, 1]
     """
 
     rows: Rows  # each has the field `key`
@@ -43,6 +43,25 @@ class Table(NamedTuple):
         """This table, or a larger copy, with room for so many more rows."""
         wanted = int(self.size[0]) + more
         return self if wanted <= len(self.rows) else _rebuilt(self.used, wanted)
+
+
+class Pile(NamedTuple):
+    """Numbered rows with no key. Row 0 is never used."""
+
+    rows: Rows
+    size: Rows
+
+    @classmethod
+    def of(cls, dtype: np.dtype[Any]) -> "Pile":
+        return cls(np.zeros(1, dtype), np.ones(1, np.int64))
+
+    @property
+    def used(self) -> Rows:
+        return self.rows[: self.size[0]]
+
+    def with_room(self, more: int) -> "Pile":
+        wanted = int(self.size[0]) + more
+        return self if wanted <= len(self.rows) else Pile(grown(self.used, 2 * wanted), self.size)
 
 
 def _rebuilt(used: Rows, wanted: int) -> Table:
@@ -86,12 +105,6 @@ def _slot(table: Table, key: int) -> int:
 
 
 @compiled
-def find(table: Table, key: int) -> int:
-    """The number of the key's row, or 0."""
-    return np.int64(table.slots[_slot(table, key)])  # type: ignore[return-value]
-
-
-@compiled
 def enter(table: Table, key: int) -> int:
     """The number of the key's row, which starts as zeros if it is new. The table must have room."""
     slot = _slot(table, key)
@@ -103,7 +116,14 @@ def enter(table: Table, key: int) -> int:
 
 
 @compiled
-def has_room(table: Table, more: int) -> bool:
+def push(pile: Pile) -> int:
+    """The number of a new row. The pile must have room."""
+    pile.size[0] += 1
+    return pile.size[0] - 1  # type: ignore[no-any-return]
+
+
+@compiled
+def has_room(table: Table | Pile, more: int) -> bool:
     return table.size[0] + more <= len(table.rows)  # type: ignore[no-any-return]
 
 

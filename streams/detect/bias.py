@@ -2,7 +2,8 @@
 
 from streams.compiled import Row, Rows, compiled
 from streams.count.reads import NONE
-from streams.detect.episodes import HARSH, LENIENT, QUIET, Log, report
+from streams.count.table import Pile
+from streams.detect.episodes import HARSH, LENIENT, QUIET, report
 from streams.scale import UNIT
 
 
@@ -30,7 +31,7 @@ def add_to_item(sums: Row, read: Row) -> None:
 
 
 @compiled
-def judge(log: Log, alert: Row, subject: tuple[int, int, int], total: int, n: int, limits: Row, time: int) -> None:
+def judge(log: Pile, alert: Row, subject: tuple[int, int, int], total: int, n: int, limits: Row, time: int) -> None:
     """Fires at a mean of `limits.bias` or more, either way, over more than `limits.reads` reads."""
     sign = QUIET
     if n > limits.reads and abs(total) / n + 0.5 >= limits.bias * UNIT:  # to the nearest unit

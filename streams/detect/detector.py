@@ -10,9 +10,9 @@ import numpy as np
 from streams.compiled import Rows
 from streams.count.counter import Counter
 from streams.count.reads import NEVER
-from streams.count.table import grown
+from streams.count.table import Pile
 from streams.detect import habits
-from streams.detect.episodes import EPISODE, Log
+from streams.detect.episodes import EPISODE
 from streams.detect.judge import MOST_EPISODES, judge
 from streams.detect.state import Checkpoint, Settings, State
 from streams.detect.timeline import Timeline
@@ -37,8 +37,8 @@ class Detector:
         self._counter, self.timeline = counter, timeline
         self._settings = Settings.of(counter.config)
         self._state = start
-        self._log = Log(np.zeros(0, EPISODE), np.zeros(1, np.int64))
-        self._checkpoints = {0: (self._state.checkpoint(), 0)}  # by place, each with the length of the log
+        self._log = Pile.of(EPISODE)
+        self._checkpoints = {0: (self._state.checkpoint(), 1)}  # by place, each with the length of the log
         self._done = 0
 
     def now(self, clock: int, archived: int | None) -> Judged:
@@ -50,9 +50,9 @@ class Detector:
         times = [time for time in (self._latest(self.timeline.place_of(clock + 1)), archived) if time is not None]
         latest = max(times, default=clock)
         raters, everyone = judged.state["raters"], judged.state["programme"][0].habits
-        log = Log(np.zeros(4 * len(raters), EPISODE), np.zeros(1, np.int64))
+        log = Pile.of(EPISODE).with_room(4 * len(raters))
         habits.judge_all(log, raters, everyone, self._settings.habits, latest)
-        return Judged(judged.state, np.concatenate([judged.episodes, log.rows[: log.size[0]]]), latest)
+        return Judged(judged.state, np.concatenate([judged.episodes, log.used[1:]]), latest)
 
     def until(self, time: int) -> Judged:
         """As of the reads before a time."""
@@ -61,7 +61,7 @@ class Detector:
         while self._done < stop:
             self._advance(stop)
         self._make_room()
-        return Judged(self._state.checkpoint(), self._log.rows[: self._log.size[0]].copy())
+        return Judged(self._state.checkpoint(), self._log.used[1:].copy())
 
     def updated_timeline(self) -> Timeline:
         """With every read that has been counted. What has been judged is undone from the first that has changed."""
@@ -97,10 +97,9 @@ class Detector:
         return max(LEAST_SPACING, 1 << (size // _BYTES_A_READ).bit_length() >> 1)
 
     def _make_room(self) -> None:
-        names, (rows, size) = self._counter.names, self._log
+        names = self._counter.names
         self._state = self._state.with_room(len(names.raters), len(names.items), len(names.engines))
-        if size[0] + MOST_EPISODES > len(rows):
-            self._log = Log(grown(rows, 2 * len(rows) + MOST_EPISODES), size)
+        self._log = self._log.with_room(MOST_EPISODES)
 
     def _latest(self, stop: int) -> int | None:
         """The time of the last read that is not void."""

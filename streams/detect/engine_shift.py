@@ -7,8 +7,9 @@ of the items. One fires at its limit and clears at zero.
 from typing import NamedTuple
 
 from streams.compiled import Row, compiled
+from streams.count.table import Pile
 from streams.detect import peers
-from streams.detect.episodes import ENGINE_SHIFT, HARSH, LENIENT, QUIET, Log, report
+from streams.detect.episodes import ENGINE_SHIFT, HARSH, LENIENT, QUIET, report
 
 MOST_FROM_ONE = 4.5  # the evidence that one rater can give on their own, which is too little for a pause
 EARNED = 0.25  # how much more they can give for each read by another
@@ -86,7 +87,7 @@ def of_all_items(engine: Row, limit: float) -> tuple[int, float]:
 
 
 @compiled
-def announce(log: Log, standing: Row, item: int, read: Row, sign: int, replaced_after: float) -> bool:
+def announce(log: Pile, standing: Row, item: int, read: Row, sign: int, replaced_after: float) -> bool:
     """One alert for an item, whichever engine moved. It also clears once a steady engine has taken over.
 
     Returns whether this read's engine has the alert.

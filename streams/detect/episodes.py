@@ -1,8 +1,7 @@
 """An alert that stands, and the log of those that have cleared."""
 
-from typing import NamedTuple
-
-from streams.compiled import Row, Rows, compiled, record
+from streams.compiled import Row, compiled, record
+from streams.count.table import Pile, push
 
 # The rules that are judged read by read. Their numbers are stored, so a new one goes at the end.
 RULES = (
@@ -22,21 +21,15 @@ ALERT = record(sign="i1", raised="i8", onset="i8", value="f8", n="i8")
 EPISODE = record(rule="i1", rater="i4", item_number="i4", cleared="i8", alert=ALERT)
 
 
-class Log(NamedTuple):
-    rows: Rows
-    size: Rows  # one number
-
-
 @compiled
-def report(log: Log, alert: Row, subject: tuple[int, int, int], sign: int, time: int) -> bool:
+def report(log: Pile, alert: Row, subject: tuple[int, int, int], sign: int, time: int) -> bool:
     """Bring an alert up to a verdict on its rule, rater and item.
 
     Returns whether it stands. If so, the caller gives it its latest `value` and `n`.
     """
     if alert.sign != sign:
         if alert.sign != QUIET:
-            episode = log.rows[log.size[0]]
-            log.size[0] += 1
+            episode = log.rows[push(log)]
             episode.rule, episode.rater, episode.item_number = subject
             episode.cleared = time
             ended = episode.alert

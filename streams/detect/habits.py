@@ -4,7 +4,8 @@ import math
 
 from streams.compiled import Row, Rows, compiled
 from streams.count.reads import NONE
-from streams.detect.episodes import QUIET, RATER_ERRATIC, UNSIGNED, Log, report
+from streams.count.table import Pile
+from streams.detect.episodes import QUIET, RATER_ERRATIC, UNSIGNED, report
 from streams.scale import UNIT
 
 _SHORTEST = 0.1  # seconds; a logarithm needs a floor
@@ -73,7 +74,7 @@ def measure(rater: Row, everyone: Row) -> None:
 
 
 @compiled
-def judge(log: Log, rater: Row, number: int, everyone: Row, limits: Row, time: int) -> None:
+def judge(log: Pile, rater: Row, number: int, everyone: Row, limits: Row, time: int) -> None:
     measure(rater, everyone)
     own = rater.habits
     paired = min(own.paired, everyone.paired - own.paired) >= limits.reads
@@ -94,6 +95,6 @@ def judge(log: Log, rater: Row, number: int, everyone: Row, limits: Row, time: i
 
 
 @compiled
-def judge_all(log: Log, raters: Rows, everyone: Row, limits: Row, time: int) -> None:
+def judge_all(log: Pile, raters: Rows, everyone: Row, limits: Row, time: int) -> None:
     for number in range(1, len(raters)):
         judge(log, raters[number], number, everyone, limits, time)

@@ -2,10 +2,10 @@
 
 from streams.compiled import Row, Rows, compiled
 from streams.count.reads import NONE
-from streams.count.table import enter, has_room, pair_key
+from streams.count.table import Pile, enter, has_room, pair_key
 from streams.count.wide import add_product
 from streams.detect import bias, engine_shift, habits, peers, rater_drift
-from streams.detect.episodes import QUIET, RATER_BIAS, RATER_ITEM_BIAS, Log
+from streams.detect.episodes import QUIET, RATER_BIAS, RATER_ITEM_BIAS
 from streams.detect.state import Settings, State
 from streams.scale import UNIT
 
@@ -13,12 +13,12 @@ MOST_EPISODES = 16  # that one read can end
 
 
 @compiled
-def judge(state: State, log: Log, reads: Rows, scales: Rows, settings: Settings) -> int:
+def judge(state: State, log: Pile, reads: Rows, scales: Rows, settings: Settings) -> int:
     """Move the state on by READ rows. Returns how many were taken before a table was full."""
     for i in range(len(reads)):
         if not (has_room(state.rater_items, 1) and has_room(state.pools, 1) and has_room(state.members, 1)):
             return i
-        if log.size[0] + MOST_EPISODES > len(log.rows):
+        if not has_room(log, MOST_EPISODES):
             return i
         if reads[i].rater:
             _judge_read(state, log, reads[i], scales[reads[i].item_number], settings)
@@ -26,7 +26,7 @@ def judge(state: State, log: Log, reads: Rows, scales: Rows, settings: Settings)
 
 
 @compiled
-def _judge_read(state: State, log: Log, read: Row, scale: Row, settings: Settings) -> None:
+def _judge_read(state: State, log: Pile, read: Row, scale: Row, settings: Settings) -> None:
     number, item, time = int(read.rater), int(read.item_number), read.time
     rater, programme = state.raters[number], state.programme[0]
     paired = read.score != NONE and read.machine != NONE and not read.seeded
@@ -54,7 +54,7 @@ def _judge_read(state: State, log: Log, read: Row, scale: Row, settings: Setting
 
 
 @compiled
-def _judge_against_peers(state: State, log: Log, read: Row, scale: Row, settings: Settings, silent: bool) -> None:
+def _judge_against_peers(state: State, log: Pile, read: Row, scale: Row, settings: Settings, silent: bool) -> None:
     pool_number = enter(state.pools, pair_key(read.engine, read.item_number))
     member_number = enter(state.members, pair_key(read.rater, pool_number))
     pool, member = state.pools.rows[pool_number], state.members.rows[member_number]
@@ -95,7 +95,7 @@ def _add_to_member(member: Row, d: int, m: int) -> None:
 
 @compiled
 def _test_engine(
-    state: State, log: Log, read: Row, pool: Row, member: Row, point: tuple[float, float], bias: float, every: Settings
+    state: State, log: Pile, read: Row, pool: Row, member: Row, point: tuple[float, float], bias: float, every: Settings
 ) -> tuple[int, bool]:
     """Returns the sign of the shift that covers the read's item, and whether that is in doubt."""
     settings, engine = every.engine_shift, state.engines[read.engine]
@@ -131,7 +131,7 @@ def _test_engine(
 @compiled
 def _test_rater(
     state: State,
-    log: Log,
+    log: Pile,
     read: Row,
     pool: Row,
     member: Row,

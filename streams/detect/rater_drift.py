@@ -14,7 +14,8 @@ It clears when the sum is back at zero.
 import math
 
 from streams.compiled import Row, Rows, compiled
-from streams.detect.episodes import HARSH, LENIENT, QUIET, RATER_DRIFT, Log, report
+from streams.count.table import Pile
+from streams.detect.episodes import HARSH, LENIENT, QUIET, RATER_DRIFT, report
 
 # A sequential test on peers' reads. Each adds SHARED - z, with z in the suspect's direction.
 SHARED = 0.3
@@ -89,7 +90,7 @@ def _take_step(rater: Row, step: Row, settings: Row) -> None:
 
 
 @compiled
-def announce(log: Log, rater: Row, number: int, time: int) -> None:
+def announce(log: Pile, rater: Row, number: int, time: int) -> None:
     for i in range(2):
         side = rater.drift[i]
         side.firing = side.height > 0 if side.firing else side.proven and side.vouched
@@ -120,7 +121,7 @@ def ask_for_witnesses(pool: Row, rater: Row, number: int, limit: float) -> None:
 
 
 @compiled
-def witness(log: Log, pool: Row, raters: Rows, read: Row, z: float, limit: float) -> None:
+def witness(log: Pile, pool: Row, raters: Rows, read: Row, z: float, limit: float) -> None:
     """Weigh a read for each of the pool's other suspects.
 
     While one rater reads alone, their drift and a shift of the engine look the same. The next readers

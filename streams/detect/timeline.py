@@ -63,7 +63,7 @@ class Timeline:
     def identify(self, numbers: Rows) -> pl.DataFrame:
         """The `response`, `item` and `administration` of some of the counter's reads."""
         names, filed = self._counter.names, self._counter.filed
-        keys = filed.responses.rows["key"][filed.reads.rows["key"][numbers] >> 32]
+        keys = filed.responses.rows["key"][filed.reads.rows["response"][numbers]]
         owners = names.ids.texts.table.rows["owner"][keys >> 32]
         found = pl.DataFrame({"response": names.ids.text(keys >> 32), "item": keys & LOWER, "administration": owners})
         return names.named(found, item=names.items, administration=names.administrations)
@@ -126,7 +126,7 @@ def _gather(numbers: Rows, filed: Events, ids: Rows, scales: Rows, rows: Rows) -
         if numbers[i] < 0:
             continue
         read, row = reads[numbers[i]], rows[i]
-        response = filed.responses.rows[read.key >> 32]
+        response = filed.responses.rows[read.response]
         row.time, row.score, row.seconds, row.item_number = (
             read.first_time,
             read.score,

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from streams.events.schema import SCHEMA
 
 _NUMBERS = {"role": "<i1", "revision": "<i4", "time": "<i8", "score": "<f8", "seconds": "<f4"}
+_JOINED = pl.col(name for name in SCHEMA if name not in _NUMBERS).cast(pl.String).str.join("\0").cast(pl.Binary)
 
 
 def join(texts: pl.Series) -> bytes:
@@ -35,13 +36,10 @@ class Block(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, events: pl.DataFrame) -> "Block":
-        def pack(column: pl.Series) -> bytes:
-            if column.name in _NUMBERS:
-                with np.errstate(over="ignore"):  # seconds beyond 10³⁸
-                    return column.to_numpy().astype(_NUMBERS[column.name]).tobytes()
-            return join(column)
-
-        return cls(events.height, {name: pack(events[name]) for name in SCHEMA})
+        with np.errstate(over="ignore"):  # seconds beyond 10³⁸
+            numbers = {name: events[name].to_numpy().astype(kind).tobytes() for name, kind in _NUMBERS.items()}
+        texts = events.select(_JOINED).row(0, named=True)
+        return cls(events.height, numbers | {name: text + b"\0" * bool(events.height) for name, text in texts.items()})
 
     @classmethod
     def merged(cls, blocks: Sequence["Block"]) -> "Block":

@@ -21,7 +21,7 @@ LARGEST_EVENT = 2**20  # bytes
 def decode_each(records: Sequence[Record], decode: Callable[[Record], T], blank: T) -> tuple[list[T], pl.Series]:
     """Every record decoded, with `blank` standing in for each bad one, and the column `problem`."""
     decoded: list[T] = []
-    problems = pl.repeat(None, len(records), dtype=pl.String, eager=True).alias("problem")
+    problems = pl.Series("problem", dtype=pl.String).clear(len(records))
     reasons = {}
     unread = iter(records)
     while len(decoded) < len(records):
@@ -59,10 +59,16 @@ def _as_json(values: Sequence[Any]) -> pl.Series:
 
 
 def as_text(values: Sequence[str | float | None]) -> pl.Series:
-    """The number 7.0 is the id 7, while the text "7.0" stays as it is."""
-    with suppress(TypeError):
+    """The number 7.0 is the id 7, while the text "7.0" stays as it is.
+
+    >>> as_text([7.0, "7.0", None, 10**40]).to_list()
+    ['7', '7.0', None, '10000000000000000000000000000000000000000']
+    """
+    with suppress(TypeError, OverflowError):
         return pl.Series(values, dtype=pl.String)
     text = pl.Series(values, dtype=pl.String, strict=False)
+    if text.null_count() > values.count(None):  # Polars has no type for a whole number of over 128 bits
+        text = pl.Series([value if value is None else str(value) for value in values])
     if not (dotted := text.str.ends_with(".0")).any():
         return text
     if str not in set(map(type, values)):

@@ -43,10 +43,10 @@ def read(written: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
     """
     distinct = written.unique()
     packed, problems = decode_each(distinct.to_list(), _read, "")
-    at = written.cast(pl.Enum(distinct)).to_physical()
-    whole = pl.Series(packed, dtype=pl.String)
-    named = whole.str.replace_all(f"[^{IS}{AND}]+{IS}({AND}|$)", "").str.strip_suffix(AND)
-    return whole.gather(at), named.gather(at), problems.gather(at)
+    named = [AND.join(pair for pair in each.split(AND) if not pair.endswith(IS)) for each in packed]
+    rows = pl.DataFrame([pl.Series("whole", packed, pl.String), pl.Series("named", named, pl.String), problems])
+    whole, named_groups, problems = rows[written.cast(pl.Enum(distinct)).to_physical()]
+    return whole, named_groups, problems
 
 
 def _read(written: str) -> str:

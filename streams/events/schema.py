@@ -42,59 +42,68 @@ SCHEMA: dict[str, DataTypeClass] = {
 }
 
 
+_score, _code, _role, _revision, _seconds = map(pl.col, ("score", "code", "role", "revision", "seconds"))
+_TRIMMED = pl.col(FIELDS).str.strip_chars().fill_null("")
+# Spreadsheets often hold the code in the score's own cell.
+_CODE = pl.when(_code != "").then(_code).when(number(_score).is_null()).then(_score).otherwise(pl.lit(""))
+_TYPED = {
+    "_role": _role.str.to_lowercase().replace_strict(ROLES, default=None, return_dtype=pl.Int8),
+    "_score": number(_score),
+    "_code": _CODE.str.to_lowercase().str.replace_many(["_", "-"], [" "]),
+    "_revision": number(_revision),
+    "_seconds": number(_seconds),
+}
+_UNKNOWN_CODE = (_score != "") & (pl.col("_code") != "") & ~pl.col("_code").is_in(CODES)
+_WHOLE = pl.col("_revision").is_between(0, 2**31 - 1) & (pl.col("_revision") % 1 == 0)
+_CHECKS = (
+    Check("response", pl.col("response") == "", "is missing"),
+    Check("role", pl.col("_role").is_null(), "is not machine, h1, h2, human, adjudicator or expert"),
+    Check("score", (_score == "") & (_code == ""), "is missing, and there is no code"),
+    Check("score", _UNKNOWN_CODE & (_code == ""), "is not a finite number or a condition code"),
+    Check("code", _UNKNOWN_CODE, f"stands beside a score, and is not one of: {', '.join(CODES)}"),
+    Check("revision", (_revision != "") & ~_WHOLE.fill_null(False), "is not a whole number from 0 to 2147483647"),
+    Check("seconds", (_seconds != "") & (pl.col("_seconds").fill_null(-1) < 0), "is not a reading time"),
+    *(check for field in (*IDS, "code") for check in id_checks(field)),
+)
+_PARSED = {
+    "item": pl.col("item").replace("", DEFAULT),
+    "administration": pl.col("administration").replace("", DEFAULT),
+    "role": pl.col("_role"),
+    "score": pl.when(pl.col("_code") == "").then("_score"),
+    "code": pl.col("_code"),
+    "time": pl.col("_time"),
+    "revision": pl.when(_WHOLE).then("_revision").otherwise(0).cast(pl.Int32),
+    "seconds": pl.col("_seconds"),
+    "groups": pl.when(pl.col("_revision") > 0).then("groups").otherwise("_groups"),  # only a correction clears one
+}
+
+
 def parse(text: pl.DataFrame, now: int, produced: Sequence[int] | None = None) -> pl.DataFrame:
     """Type the text columns FIELDS, and fill in `problem`. Other columns pass through.
 
     An event without a time takes it from `produced`, the records' timestamps, if they are given.
     """
-    score, code, role, revision, seconds = map(pl.col, ("score", "code", "role", "revision", "seconds"))
-    text = text.with_columns(pl.col(FIELDS).str.strip_chars().fill_null(""))
+    text = text.with_columns(_TRIMMED)
     packed, named_groups, unreadable = groups.read(text["groups"])
     text = text.with_columns(
+        **_TYPED,
         groups=packed,
         _groups=named_groups,
-        problem=pl.col("problem").fill_null(unreadable),
-        _role=role.str.to_lowercase().replace_strict(ROLES, default=None, return_dtype=pl.Int8),
-        _score=number(score),
-        _revision=number(revision),
-        _seconds=number(seconds),
         _time=timestamp(text["time"]),
+        problem=pl.col("problem").fill_null(unreadable),
     )
     if produced is not None:
         text = with_record_times(text, produced, now)
-    # Spreadsheets often hold the code in the score's own cell.
-    named = pl.when(code != "").then(code).when(pl.col("_score").is_null()).then(score).otherwise(pl.lit(""))
-    text = text.with_columns(_code=named).with_columns(
-        pl.col("_code").str.to_lowercase().str.replace_many(["_", "-"], [" "])
-    )
-    unknown_code = (score != "") & (pl.col("_code") != "") & ~pl.col("_code").is_in(CODES)
-    whole = pl.col("_revision").is_between(0, 2**31 - 1) & (pl.col("_revision") % 1 == 0)
-    checks = [
-        Check("response", pl.col("response") == "", "is missing"),
-        Check("role", pl.col("_role").is_null(), "is not machine, h1, h2, human, adjudicator or expert"),
-        Check("score", (score == "") & (code == ""), "is missing, and there is no code"),
-        Check("score", unknown_code & (code == ""), "is not a finite number or a condition code"),
-        Check("code", unknown_code, f"stands beside a score, and is not one of: {', '.join(CODES)}"),
-        *time_checks(now),
-        Check("revision", (revision != "") & ~whole.fill_null(False), "is not a whole number from 0 to 2147483647"),
-        Check("seconds", (seconds != "") & (pl.col("_seconds").fill_null(-1) < 0), "is not a reading time"),
-        *(check for field in (*IDS, "code") for check in id_checks(field)),
-    ]
-    return text.with_columns(
-        pl.col("item", "administration").replace("", DEFAULT),
-        problem=problems(text, checks),
-        role="_role",
-        score=pl.when(pl.col("_code") == "").then("_score"),
-        code="_code",
-        time="_time",
-        revision=pl.when(whole).then("_revision").otherwise(0).cast(pl.Int32),
-        seconds="_seconds",
-        groups=pl.when(pl.col("_revision") > 0).then("groups").otherwise("_groups"),  # only a correction clears one
-    ).drop("^_.*$")
+    parsed = text.with_columns(**_PARSED, problem=problems(text, [*_CHECKS, *time_checks(now)]))
+    return parsed.drop(*_TYPED, "_groups", "_time")
 
 
-def check_scale(events: pl.DataFrame, config: Config) -> pl.DataFrame:
-    """Add a `problem` to each human score that is not a point of its item's scale, and to each engine's failure."""
+def check_scale(events: pl.DataFrame, checks: Sequence[Check]) -> pl.DataFrame:
+    return events.with_columns(problem=problems(events, checks))
+
+
+def scale_checks(config: Config) -> list[Check]:
+    """For a human score that is not a point of its item's scale, and for an engine's failure."""
     low, high, step = config.points()
     score = units(pl.col("score").clip(-2 * LARGEST_SCORE, 2 * LARGEST_SCORE))
     off = (pl.col("role") != MACHINE) & ~(score.is_between(low, high) & ((score - low) % step == 0))
@@ -110,7 +119,6 @@ def check_scale(events: pl.DataFrame, config: Config) -> pl.DataFrame:
         (~item.is_in(list(config.items)), config.scale),
         *((item == it, config.scale_of(it)) for it in config.items),
     ]
-    checks = [
+    return [
         Check("score", wrong & where, cause.format(scale)) for cause, wrong in faults.items() for where, scale in scales
     ]
-    return events.with_columns(problem=problems(events, checks))

@@ -23,7 +23,7 @@ def number(text: pl.Expr) -> pl.Expr:
 
 def timestamp(text: pl.Series) -> pl.Series:
     """Microseconds since 1970, from a date and time, or from Unix seconds or milliseconds. Null otherwise."""
-    times = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
+    times = pl.Series(dtype=pl.Int64).clear(len(text))
     blanks = (text == "").sum()
     for form in _TIMES:
         if times.null_count() == blanks:
@@ -79,7 +79,7 @@ def time_checks(now: int) -> list[Check]:
 def problems(rows: pl.DataFrame, checks: Sequence[Check]) -> pl.Series:
     """Each row's `problem`, or else the first check that it fails, with the field and the start of its value."""
     reasons = rows["problem"].clone()
-    failures = rows.select(check.wrong.fill_null(False).alias(str(i)) for i, check in enumerate(checks))
+    failures = rows.select(**{str(i): check.wrong for i, check in enumerate(checks)})
     for (field, _, cause), failed in zip(checks, failures, strict=True):
         if failed.any():
             at = (failed & reasons.is_null()).arg_true()

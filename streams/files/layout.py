@@ -104,14 +104,15 @@ class Layout:
 
     def _respell(self, sheet: Sheet, found: dict[str, pl.Series]) -> dict[str, pl.Series]:
         kinds = {name: (wide[2] or "score") if (wide := _WIDE.fullmatch(name)) else name for name in found}
-        gaps = {name: spelling.is_missing(column) for name, column in found.items()}
+        gaps = pl.DataFrame(found).select(spelling.is_missing(pl.all())) if found else pl.DataFrame()
         typed = [name for name in found if kinds[name] in (*_NUMBERS, "time", "code", "candidate", "groups")]
         # NA may be a rater or a region. It is a gap there only if the file also writes its other gaps that way.
-        marks = [mark for name in typed if kinds[name] != "code" for mark in found[name].filter(gaps[name]).unique()]
+        marked = [name for name in typed if kinds[name] != "code" and gaps[name].any()]
+        marks = [mark for name in marked for mark in found[name].filter(gaps[name]).unique()]
         columns = {}
         for name, column in found.items():
-            gap = gaps[name] if name in typed else column.is_in(marks)
-            column = column.set(gap, "") if gap.any() else column
+            if gaps[name].any():
+                column = column.set(gaps[name] if name in typed else column.is_in(marks), "")
             if kinds[name] in _NUMBERS:
                 column = spelling.numbers(column, sheet.separator)
             elif kinds[name] == "time":

@@ -1,18 +1,17 @@
 """Score files as typed events, with every unusable row accounted for."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 import polars as pl
 
-from streams.config import Config
 from streams.events import groups
 from streams.events import schema as events
 from streams.events.schema import FIELDS, RESPONSE, SCHEMA
-from streams.events.text import rfc3339
+from streams.events.text import Check, rfc3339
 from streams.files.layout import Layout
 from streams.files.sheet import Sheet
 
@@ -20,6 +19,11 @@ _SLICE = 500_000
 _REPEATING = ("administration", "item", "rater", "code", "groups")  # held as categories, to save memory
 
 col = pl.col
+_USABLE = [col(name).cast(pl.Categorical) if name in _REPEATING else col(name) for name in SCHEMA]
+_USABLE += [col("file", "row", "position")]
+_NONE_REFUSED = pl.DataFrame(
+    schema={"file": pl.String, "row": pl.UInt32, **dict.fromkeys(("problem", *FIELDS), pl.String)}
+)
 
 
 @dataclass(frozen=True)
@@ -75,27 +79,24 @@ def texts(sheets: Iterable[Sheet], layout: Layout, whole: bool = True) -> Iterat
 
 def parse(parts: Iterable[pl.DataFrame]) -> Scores:
     now = time.time_ns() // 1000
-    usable, rejected = [], []
+    usable, rejected = [], [_NONE_REFUSED]
     for text in parts:
         for start in range(0, max(text.height, 1), _SLICE):
             part = text[start : start + _SLICE]
             parsed = events.parse(part, now)
-            good = parsed["problem"].is_null()
-            usable.append(
-                parsed.filter(good)
-                .select(*SCHEMA, "file", "row", "position")
-                .cast(dict.fromkeys(_REPEATING, pl.Categorical))
-            )
-            rejected.append(_refused(part.with_columns(parsed["problem"]).filter(~good)))
-    return Scores(pl.concat(usable), pl.concat(rejected))
+            if (problems := parsed["problem"]).count():
+                rejected.append(_refused(part.with_columns(problems).drop_nulls("problem")))
+                parsed = parsed.filter(problems.is_null())
+            usable.append(parsed.select(_USABLE))
+    return Scores(pl.concat(usable), pl.concat(rejected, how="vertical_relaxed"))
 
 
-def on_scale(scores: Scores, config: Config) -> Scores:
-    """Move the human scores that are off their scale to the rejected."""
-    checked = events.check_scale(scores.events.with_columns(problem=pl.lit(None, pl.String)), config)
-    off = checked.drop_nulls("problem")
-    if off.is_empty():
+def on_scale(scores: Scores, checks: Sequence[Check]) -> Scores:
+    """Move the scores that fail their `scale_checks` to the rejected."""
+    checked = events.check_scale(scores.events.with_columns(problem=pl.lit(None, pl.String)), checks)
+    if not checked["problem"].count():
         return scores
+    off = checked.drop_nulls("problem")
     rejected = pl.concat([scores.rejected, _refused(as_text(off))])
     files = pl.concat([scores.events["file"].unique(maintain_order=True).cast(pl.String), rejected["file"]]).unique(
         maintain_order=True

@@ -98,7 +98,7 @@ def _sheet(
     separator: str = "",
     totals: bool = False,
 ) -> Sheet:
-    cells = pl.DataFrame(list(map(_trimmed, cells)))
+    cells = _trimmed(cells)
     if problems is None:
         problems = pl.repeat(None, cells.height, dtype=pl.String, eager=True)
     filled = cells.select(pl.any_horizontal(problems.is_not_null(), pl.all() != "")).to_series()
@@ -120,10 +120,11 @@ def _totals(cells: pl.DataFrame) -> list[int]:
     return found
 
 
-def _trimmed(column: pl.Series) -> pl.Series:
-    """The column itself if there is nothing to trim, which saves a copy of a large table."""
-    trimmed = column.str.strip_chars().fill_null("")
-    return column if trimmed.equals(column) else trimmed
+def _trimmed(cells: pl.DataFrame) -> pl.DataFrame:
+    """A column with nothing to trim stays as it is, which saves a copy of a large table."""
+    trimmed = pl.all().str.strip_chars().fill_null("")
+    untidy = [column.name for column in cells.select(trimmed.ne_missing(pl.all()).any()) if column.item()]
+    return cells.with_columns(pl.selectors.by_name(untidy).str.strip_chars().fill_null("")) if untidy else cells
 
 
 def _header(rows: Iterable[Sequence[str | None]], known: Known) -> tuple[tuple[int, int], int, list[str]]:

@@ -1,24 +1,28 @@
 """Numbers, times and missing values as people and spreadsheets write them, respelt as producers do."""
 
-from typing import Literal
+from itertools import product
+from typing import Literal, TypeVar
 
 import polars as pl
 
 from streams.errors import InputError
 from streams.events.text import timestamp
 
+Text = TypeVar("Text", pl.Series, pl.Expr)
 DateOrder = Literal["dmy", "mdy"]
 
 MISSING = ("na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n", "-", "–", "—", ".")  # noqa: RUF001
 
+_MISSING_IN_ANY_CASE = {
+    "".join(letters) for word in MISSING for letters in product(*zip(word, word.upper(), strict=True))
+}
 _SERIAL_1970, _SERIAL_DAYS = 25569, (37257, 73050)  # a spreadsheet's day numbers; these are 2002 to 2099
 _NAMED_MONTH = ("%Y-%m-%d", "%d-%B-%Y", "%B-%d-%Y", "%d-%B-%y", "%B-%d-%y")
 _CLOCK = r"(?i)^(?P<date>.+?)(?:[\sT,]+(?:at )?(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?\s*(?P<half>[ap]m)?\s*(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"  # noqa: E501
 
 
-def is_missing(text: pl.Series) -> pl.Series:
-    short = text.filter(text.str.len_bytes().is_between(1, 4)).unique()
-    return text.is_in([value for value in short if value.lower() in MISSING])
+def is_missing(text: Text) -> Text:
+    return text.is_in(_MISSING_IN_ANY_CASE)
 
 
 def numbers(text: pl.Series, separator: str) -> pl.Series:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import deque
 from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import AsyncExitStack
@@ -15,6 +16,7 @@ from streams.kafka.reader import Reader
 from streams.kafka.topic import Topic
 
 RETRY_SECONDS = 1
+CYCLE_SECONDS = 0.04  # the least between batches. Each has a fixed cost, which would crowd out the judging
 AHEAD = 2  # batches under way while the next is fetched
 GRACE_SECONDS = 5  # for a fetch to end after a signal; a commit under way is always waited for
 
@@ -102,7 +104,7 @@ class BatchLoop:
         self._joined = True
         try:
             while not stop.is_set():
-                batch = await reader.fetch()
+                began, batch = time.monotonic(), await reader.fetch()
                 if batch.spans:
                     under_way.append(asyncio.create_task(self._finish(batch, under_way[-1] if under_way else None)))
                 elif reader.placed():
@@ -114,6 +116,8 @@ class BatchLoop:
                         flowing = False
                         reader.forget()
                     under_way.popleft()
+                if not reader.behind:
+                    await pause(stop, began + CYCLE_SECONDS - time.monotonic())
                 if not batch.spans or not reader.placed():  # when idle too, in case the store has gone back in time
                     await self._noting
                     reader.place(await asyncio.to_thread(self._done))

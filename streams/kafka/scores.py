@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 class CountScores:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
+        self._scale_checks = schema.scale_checks(ledger.config)
         self._checked: Topic | None = None  # each connection has its own
         self.log: CommandLog | None = None
 
@@ -58,7 +59,7 @@ class CountScores:
         """The usable events, each with its `row` in the batch, and every record's problem."""
         text, problem = decoding.columns(batch.payloads(), schema.FIELDS, ["groups"])
         parsed = schema.parse(text.with_columns(problem), clock(), batch.timestamps)
-        parsed = schema.check_scale(parsed, self._ledger.config).with_row_index("row")
+        parsed = schema.check_scale(parsed, self._scale_checks).with_row_index("row")
         problems = parsed["problem"]
         return parsed if problems.null_count() == len(problems) else parsed.filter(problems.is_null()), problems
 

@@ -20,13 +20,21 @@ _KINDS = {
     "administrations": ("administration", "administrations", col("administration")),
     "groups": ("groups", "groups", col("groups")),
 }
+_USED = {
+    kind: values.unique(maintain_order=True)
+    .cast(pl.String)
+    .str.split(groups.AND)
+    .explode()
+    .unique(maintain_order=True)
+    .drop_nulls()
+    .implode()
+    for kind, (_, _, values) in _KINDS.items()
+}
 
 
 def used_names(events: pl.DataFrame) -> dict[str, pl.Series]:
     """The distinct names of each kind, in order of appearance."""
-    distinct = {kind: values.unique(maintain_order=True).cast(pl.String) for kind, (_, _, values) in _KINDS.items()}
-    distinct["groups"] = distinct["groups"].str.split(groups.AND).explode().unique(maintain_order=True)
-    lists = events.select(**{kind: names.drop_nulls().implode() for kind, names in distinct.items()})
+    lists = events.select(**_USED)
     return {kind: lists[kind][0] for kind in _KINDS}
 
 

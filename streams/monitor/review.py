@@ -146,7 +146,7 @@ def _paired_reads(replica: Replica) -> Iterator[pl.DataFrame]:
             paired = (reads["rater"] > 0) & (reads["score"] != NONE) & (reads["machine"] != NONE)
             reads, who = (
                 reads[paired],
-                filed.responses.rows["candidate"][filed.reads.rows["key"][numbers[paired]] >> 32],
+                filed.responses.rows["candidate"][filed.reads.rows["response"][numbers[paired]]],
             )
             rows = as_frame(reads, ["time"]).with_columns(who=who, diff=reads["score"] - reads["machine"])
             yield rows.with_columns(rater=raters.gather(reads["rater"].copy()))

@@ -46,7 +46,7 @@ def rolling(replica: Replica, clock: int) -> pl.DataFrame:
         edge = window_edge(replica, clock)
         timeline = replica.detector.updated_timeline()
         reads = timeline.order[timeline.place_of(edge + 1) :]
-        responses = np.unique(counter.filed.reads.rows["key"][reads[reads > 0]] >> 32).astype(np.int32)
+        responses = np.unique(counter.filed.reads.rows["response"][reads[reads > 0]])
         if replica.archive.recent.height:
             resolved, members = _from_archive(replica.archive.recent.filter(col("time") > edge), counter.names)
             sums.add(resolved, members, counter.names.scales())

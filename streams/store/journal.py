@@ -72,11 +72,14 @@ def compact(store: Store, head: Head, writes: Writes) -> Head | None:
     """Merge the latest small entries, if there are many."""
     if head.loose < MOST_LOOSE:
         return None
-    entries = [entry for entry in read(store, head.compacted) if entry.number <= head.entry]
-    if not entries:  # another worker was quicker, or Redis has lost them; the commit would fail either way
-        return None
-    merged = _replace(writes, entries, [entry.block() for entry in entries])
-    return replace(head, compacted=merged.number if merged.size >= FULL else head.compacted, loose=0)
+    compacted, run = head.compacted, list[Entry]()
+    for entry in read(store, compacted):
+        run.append(entry)
+        full = sum(each.size for each in run) >= FULL
+        if full or entry.number == head.entry:
+            _replace(writes, run, [each.block() for each in run])
+            compacted, run = entry.number if full else compacted, []
+    return replace(head, compacted=compacted, loose=0)
 
 
 def rewrite(
