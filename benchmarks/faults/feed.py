@@ -3,8 +3,10 @@
 import json
 import random
 import threading
+from collections import Counter
 from contextlib import closing
 
+import polars as pl
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 import raterwatch
@@ -33,7 +35,8 @@ class Feed(threading.Thread):
         self._events = [line for part in simulation.events() for line in harness.lines(part)][:events]
         examination = CaseSimulation(seed=seed, cases=3, candidates=10)
         examination.write(self.folder)
-        raterwatch.fit(examination.table(), scale="1-9", rubrics=self.folder / "rubrics").save(self.folder / "models")
+        rated = examination.table().with_columns((pl.col("^rating.*$") / 2.5).ceil())  # on the monitor's scale
+        raterwatch.fit(rated, scale="1-4", rubrics=self.folder / "rubrics").save(self.folder / "models")
         self._cases = examination.records().to_dicts()
         self.sent, self.bad, self.records, self.closed = [], 0, set(), []
 
@@ -86,6 +89,6 @@ class Feed(threading.Thread):
         expected["closed"] = self.closed
         assert live["counts"] == expected["counts"], f"live {live['counts']}, but replay {expected['counts']}"
         oracle.assert_matches(settled(live), settled(expected), tolerance=1e-12)
-        rejected = len(dead_letters.waiting(Cluster(self.stack.kafka, self.namespace)))
-        assert rejected == self.bad == live["counts"]["rejected"], f"{self.bad} bad records, {rejected} letters"
+        letters = Counter(letter.reason for letter in dead_letters.waiting(Cluster(self.stack.kafka, self.namespace)))
+        assert letters.total() == self.bad == live["counts"]["rejected"], f"{self.bad} bad records, but {letters}"
         return live["counts"]

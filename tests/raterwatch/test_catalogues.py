@@ -1,7 +1,7 @@
 """Every rule and every figure of the catalogues reaches every place where users meet it."""
 
 import re
-from html import escape
+from html import unescape
 
 import polars as pl
 import pytest
@@ -44,7 +44,7 @@ def test_every_rule_is_worded_exported_reported_and_has_a_runbook(results):
         alert = results.firing.filter(rule=name).with_columns(step=wording.next_step()).row(0, named=True)
         assert alert["step"] and re.search(r"\d.*Likely cause: the \w", wording.explained(alert)), name
         assert name in {sample.labels["rule"] for sample in samples["raterwatch_alert"]}
-        assert escape(rule.conditions(results.config)[0]) in page, name
+        assert rule.conditions(results.config)[0] in unescape(page), name
         assert f"\n### {rule.alert}\n" in runbooks
 
 

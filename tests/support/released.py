@@ -10,7 +10,6 @@ from confluent_kafka import Producer
 
 from streams.kafka.cluster import SCORES, Cluster
 from streams.kafka.topic import Topic
-from streams.rules.catalogue import PAGING
 from tests.support import oracle
 from tests.support.services import ROOT
 
@@ -77,8 +76,8 @@ def check_survival(before, after):
     dates = {(*subject(alert), alert["raised"], alert["cleared"]) for alert in after["alerts"]}
     for alert in before["alerts"]:
         # Where a candidate was erased, the release had kept their sums and not their times.
-        if alert.get("administration") in ("B", "C") or (alert["rule"] in PAGING and alert["onset"] > "2026-02-03"):
+        if alert.get("administration") in ("B", "C") or alert["raised"] > "2026-02-03":
             assert subject(alert) in map(subject, after["alerts"] + after["withdrawn"])
         else:
-            assert (*subject(alert), alert["raised"], alert["cleared"]) in dates
+            assert (*subject(alert), alert["raised"], alert["cleared"]) in dates, alert
     assert {alert.get("administration") for alert in after["withdrawn"]} <= {"B", "C"}

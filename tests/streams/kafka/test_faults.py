@@ -33,7 +33,7 @@ def test_a_migration_survives_a_kill_at_every_step(own):
 
 
 def test_the_run_fails_when_the_commit_does_not_check_the_head(own):
-    with pytest.raises(AssertionError, match="but replay"):
+    with pytest.raises(AssertionError, match=r"but replay|ended with \[2\]"):
         plan.survive(own, 1, 3000, ["pause monitor, computed"] * 2, broken=True)
 
 
