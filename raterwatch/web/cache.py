@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from raterwatch.findings.analysis import Analysis
+from streams.count.reads import NEVER
 from streams.errors import UnavailableError
 from streams.kafka.app import Task, every
 from streams.monitor import exported, history, published, snapshot
@@ -75,6 +76,7 @@ class SnapshotCache:
 
         return [
             timer(0.02, self._judge_aloud, share=0.7, behind=0.05),
+            timer(0.1, self._keep_up, share=1, behind=0.15),
             timer(1, self._roll, share=0.02, behind=0.005),
             timer(1, self._publish, share=0.02, behind=0.005),
             timer(1, lambda: None if self._behind else self.review(), share=0.02, behind=1),
@@ -152,6 +154,12 @@ class SnapshotCache:
             self._failures = 0 if self._feed_trouble() else self._failures + 1
             if self._failures == _LASTING:
                 log.warning("%s; so there are no fresh figures", error)
+
+    def _keep_up(self) -> None:
+        """Judge a backlog's reads as they come, so that few are left when it ends."""
+        if self._behind:
+            with (replica := self.ledger.replica()).lock:
+                replica.detector.until(NEVER)
 
     def _roll(self) -> tuple[Head, pl.DataFrame]:
         replica = self.ledger.replica()

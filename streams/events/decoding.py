@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,16 +13,26 @@ from streams.errors import InputError
 
 T = TypeVar("T")
 Record = TypeVar("Record", bytes, str)
+Values = Sequence[Any]  # of one key
 
-_CACHED = 2000  # records whose objects fit the processor's cache while each column is picked from them
+_CACHED = 1000  # records whose objects fit the processor's cache while each column is picked from them
 JSON_ERRORS = (msgspec.MsgspecError, UnicodeError, RecursionError)
 LARGEST_EVENT = 2**20  # bytes
 
 
 def decode_each(records: Sequence[Record], decode: Callable[[Record], T], blank: T) -> tuple[list[T], pl.Series]:
     """Every record decoded, with `blank` standing in for each bad one, and the column `problem`."""
+    decoded, reasons = _decode_each(records, decode, blank)
+    return decoded, _problems(reasons, len(records))
+
+
+def _problems(reasons: dict[int, str], count: int) -> pl.Series:
+    problems = pl.Series("problem", dtype=pl.String).clear(count)
+    return problems.scatter(list(reasons), list(reasons.values())) if reasons else problems
+
+
+def _decode_each(records: Sequence[Record], decode: Callable[[Record], T], blank: T) -> tuple[list[T], dict[int, str]]:
     decoded: list[T] = []
-    problems = pl.Series("problem", dtype=pl.String).clear(len(records))
     reasons = {}
     unread = iter(records)
     while len(decoded) < len(records):
@@ -30,11 +41,15 @@ def decode_each(records: Sequence[Record], decode: Callable[[Record], T], blank:
         except (*JSON_ERRORS, InputError) as error:
             reasons[len(decoded)] = _reason(error, records[len(decoded)])
             decoded.append(blank)
-    return decoded, problems.scatter(list(reasons), list(reasons.values())) if reasons else problems
+    return decoded, reasons
 
 
 def columns(records: Sequence[Record], keys: Sequence[str], nested: Sequence[str]) -> tuple[pl.DataFrame, pl.Series]:
-    """Some keys of each JSON object as text, and the column `problem`. The `nested` ones stay JSON."""
+    r"""Some keys of each JSON object as text, and the column `problem`. The `nested` ones stay JSON.
+
+    >>> columns(['{"a": "x\\u0000y", "b": [1]}', '{"a": "z"}', '{"b": "\0"}'], ["a", "b"], ["b"])[0].rows()
+    [('x\x00y', '[1]'), ('z', ''), ('', '')]
+    """
     decoder = _decoder(tuple(keys), tuple(nested))
 
     def decode_small(record: Record) -> Any:
@@ -43,19 +58,32 @@ def columns(records: Sequence[Record], keys: Sequence[str], nested: Sequence[str
         return decoder.decode(record)
 
     decode = decode_small if max(map(len, records), default=0) > LARGEST_EVENT else decoder.decode
-    converters = [_as_json if key in nested else as_text for key in keys]
-    parts, problems, blank = [], [], decoder.decode(b"{}")
-    for start in range(0, max(len(records), 1), _CACHED):
-        objects, problem = decode_each(records[start : start + _CACHED], decode, blank)
-        fields = zip(*map(msgspec.structs.astuple, objects), strict=True) if objects else [()] * len(keys)
-        parts.append([convert(values) for convert, values in zip(converters, fields, strict=True)])
-        problems.append(problem)
-    whole = (pl.concat(column, rechunk=True) for column in zip(*parts, strict=True))
-    return pl.DataFrame(dict(zip(keys, whole, strict=True))), pl.concat(problems, rechunk=True)
+    parts, reasons, blank = [], dict[int, str](), decoder.decode(b"{}")
+    for start in range(0, len(records), _CACHED):
+        objects, problems = _decode_each(records[start : start + _CACHED], decode, blank)
+        reasons |= {start + i: reason for i, reason in problems.items()}
+        fields = zip(keys, zip(*map(msgspec.structs.astuple, objects), strict=True), strict=True)
+        parts.append([_join_json(values) if key in nested else _join(values) for key, values in fields])
+    whole = {key: _column([part[i] for part in parts]) for i, key in enumerate(keys)}
+    return pl.DataFrame(whole), _problems(reasons, len(records))
 
 
-def _as_json(values: Sequence[Any]) -> pl.Series:
-    return pl.Series([str(raw, "utf-8", "replace") if raw else "" for raw in values], dtype=pl.String)
+def _join(values: Values) -> str | Values:
+    """Texts as one, which Polars can split without holding up the other threads. Other values stay as they are."""
+    with suppress(TypeError):
+        if (joined := "\0".join(values)).count("\0") < len(values):
+            return joined
+    return values
+
+
+def _join_json(values: Values) -> str:
+    return b"\0".join(values).decode(errors="replace")
+
+
+def _column(parts: list[str | Values]) -> pl.Series:
+    if all(isinstance(part, str) for part in parts):
+        return pl.Series(parts, dtype=pl.String).str.split("\0").explode()
+    return as_text(list(chain.from_iterable(part.split("\0") if isinstance(part, str) else part for part in parts)))
 
 
 def as_text(values: Sequence[str | float | None]) -> pl.Series:
@@ -80,7 +108,7 @@ def as_text(values: Sequence[str | float | None]) -> pl.Series:
 @cache
 def _decoder(keys: tuple[str, ...], nested: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
     fields: list[Any] = [
-        (f"f{i}", msgspec.Raw, msgspec.Raw()) if key in nested else (f"f{i}", str | int | float | None, None)
+        (f"f{i}", msgspec.Raw, msgspec.Raw(b"")) if key in nested else (f"f{i}", str | int | float | None, "")
         for i, key in enumerate(keys)
     ]
     rename = {f"f{i}": key for i, key in enumerate(keys)}

@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 def run(name: str, *tasks: Task) -> None:
     """Raises the error of a task that fails, after the others have stopped."""
     _tune_for_batches()
+    if platform.libc_ver()[0] == "glibc":
+        tasks += (_tune_glibc(),)
     with tempfile.TemporaryDirectory() as datadir:  # Faust insists on one, though we keep no tables in it
         asyncio.run(_run(name, datadir, tasks))
 
@@ -61,9 +63,13 @@ def _tune_for_batches() -> None:
     gc.set_threshold(500_000)
     # Compiled loops and Polars give up the interpreter often, and would wait 5 ms each time to get it back.
     sys.setswitchinterval(0.0005)
-    # glibc would keep a batch's peak memory for each thread that ever ran one.
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def _tune_glibc() -> Task:
+    """It would keep a batch's peak memory for good, and for each thread that ever ran one. Returns a timer."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_ARENA_MAX, 1)
+    return every(5, lambda: asyncio.to_thread(libc.malloc_trim, 0), share=lambda: 0.002)
 
 
 async def _run(name: str, datadir: str, tasks: tuple[Task, ...]) -> None:

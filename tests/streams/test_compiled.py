@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from numba import TypingError, njit
 
 from streams.compiled import compiled, is_compiling
 
@@ -47,7 +48,8 @@ def allocate():
 
 @pytest.mark.skipif(not is_compiling(), reason="the loops run as Python")
 def test_loops_are_compiled_without_reference_counting():
-    with pytest.raises(Exception, match="NRT"):
+    assert len(njit(allocate)()) == 3
+    with pytest.raises(TypingError):
         compiled(allocate)()
 
 
