@@ -17,7 +17,7 @@ from tests.support.panels import Panel
 from tests.support.services import ROOT
 
 RULES = {"rater_drift": "rater_drift", "rater_bias": "0.30 rule"}
-# Scale, residual SD and items. On 0-100 the 0.30 rule gets the same threshold in SDs, as it would from a user.
+# Scale, residual SD and items.
 PROGRAMMES = (("1-4", 0.5, 4), ("1-6", 0.5, 8), ("0-100", 10.0, 5))
 READS, FAIR, STEADY = 1000, 200, 60
 SHIFTED, UNSHIFTED, FOLLOWED = 40, 160, 150  # raters, raters, and reads after the shift
@@ -113,9 +113,8 @@ def main():
     print(f"and {SHIFTED * args.repeats} who shift by one SD after 50 to 250 reads")
     print(f"{'scale':<7}{'SD':<6}{'rule':<13}{'fair':>7}{'steady':>8}{'delay':>7}")
     for scale, sd, items in PROGRAMMES:
-        options = {"thresholds": {"bias": 0.6 * sd}}
-        shares, shifts = false_alarms(next(draws), scale, sd, items, **options)
-        delay = delays(next(draws), scale, sd, items, sd, **options)
+        shares, shifts = false_alarms(next(draws), scale, sd, items)
+        delay = delays(next(draws), scale, sd, items, sd)
         for rule, name in RULES.items():
             print(f"{scale:<7}{sd:<6g}{name:<13}{shares[rule][0]:>7.1%}{shares[rule][1]:>8.1%}{delay[rule]:>7g}")
         print(f"{'':<13}false engine_shift alerts: {shifts}", flush=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from streams.figures import scopes
+from streams.figures.catalogue import labels
 
 KINDS = {
     "overall": (scopes.OVERALL, ()),
@@ -12,6 +13,10 @@ KINDS = {
     "items": (scopes.ITEM, ("administration", "item")),
     "groups": (scopes.GROUP, ("dimension", "group")),
 }
+ENGINES = {"engine": "Engine", "n": "n"} | labels("mean_diff", "mean_diff_low", "mean_diff_high", "qwk")
+ENGINES |= {"qwk_low": "95% from", "qwk_high": "to"} | labels(
+    "candidate_r", "candidate_r_low", "candidate_r_high", "exact", "prmse"
+)
 
 
 @dataclass(frozen=True)

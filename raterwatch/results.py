@@ -1,8 +1,12 @@
 """The monitor's results as users get them."""
 
+from functools import cached_property
 from pathlib import Path
 
-from raterwatch import shape
+import polars as pl
+
+from raterwatch import backtesting, shape
+from raterwatch.findings import verdict
 from raterwatch.findings.analysis import TABLES, Analysis
 from raterwatch.web import report
 from streams.files import export
@@ -10,6 +14,15 @@ from streams.files import export
 
 class Results(Analysis):
     """The tables, and the ways to write them out."""
+
+    @cached_property
+    def findings(self) -> pl.DataFrame:
+        """The verdict as people read it, worst first."""
+        return verdict.as_table(verdict.findings(self))
+
+    def backtest(self, seed: int = 0) -> backtesting.Backtest:
+        """The false pages and the delay to expect of the drift test, on these reads dealt out at random."""
+        return backtesting.run(self.replica, seed)
 
     def to_dict(self) -> shape.Json:
         """What `--json` prints."""

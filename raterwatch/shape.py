@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from raterwatch.figures import KINDS
+from raterwatch.findings import verdict
 from raterwatch.findings.analysis import Analysis
 from streams.events.text import rfc3339
 from streams.figures.catalogue import COMPARISON, DERIVED, FEW, FIGURES, OF_ENGINE
@@ -44,6 +45,12 @@ def of(results: Analysis) -> Json:
         "overall": scopes["overall"][0] if scopes["overall"] else entry({}, ()),
         "raters": [row | {"undefined": _reasons(row)} for row in results.raters.iter_rows(named=True)],
         "rater_items": results.rater_items.to_dicts(),
+        "engines": results.engines.to_dicts() if results.other_engines else [],
+        "findings": [
+            {"level": each.level, "headline": each.headline, "detail": each.detail, "step": each.step, **each.subject}
+            for each in verdict.findings(results)
+        ],
+        "coverage": results.coverage.to_dicts(),
         "alerts": _episodes(results.alerts),
         "withdrawn": _episodes(results.withdrawn),
     }

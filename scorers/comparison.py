@@ -84,6 +84,12 @@ def compare(table: Table, plan: Plan) -> Comparison:
         notes = ["there are no ratings: name their column with --column rating=NAME, or give --ratings FILE"]
     if sum(case.teaches for case in table.cases) == 1:
         notes.append("only one case is rated, so mean-regression and pooled have no other to learn from")
+    notes += [
+        f"case {case.name!r} has no ratings, so its scores are not on the rating scale,"
+        " and the monitor gets no machine score for it"
+        for case in table.cases
+        if not len(case.rated.y) and table.records["rating"].count()
+    ]
     if table.filtered:
         notes.append(f"the filters left out {table.filtered:,} records")
     fold = np.full(table.records.height, np.nan)
@@ -139,6 +145,11 @@ def _figures(strategy: Strategy, size: int | None, table: Table, scores: Floats,
         for case in table.cases
         if case.teaches
     ]
+    no_criterion = (
+        "needs a set of cases that all have scores"
+        if table.records["criterion"].count()
+        else "needs a criterion column"
+    )
     values = {
         "median_r": (statistics.median(rs) if rs else None, "no case has enough ratings and scores that vary"),
         "sd_r": (statistics.stdev(rs) if len(rs) > 1 else None, "needs the correlations of two cases"),
@@ -146,14 +157,16 @@ def _figures(strategy: Strategy, size: int | None, table: Table, scores: Floats,
             _mean(each.alpha for each in sets),
             (sets and sets[0].note) or "needs a candidate column, and candidates who share two or more cases",
         ),
-        "criterion_r": (_mean(each.criterion_r for each in sets), "needs a criterion column, and a set of cases"),
+        "criterion_r": (_mean(each.criterion_r for each in sets), no_criterion),
         "disattenuated_r": (_mean(each.disattenuated_r for each in sets), "needs criterion_r and a positive alpha"),
     }
     return Figures(
         strategy=strategy,
         **{name: value for name, (value, _) in values.items()},
         ratings=sum(costs),
-        ratings_for_new_case=round(statistics.median(costs)) if costs and strategy in CASE_SPECIFIC else 0,
+        ratings_for_new_case=round(statistics.median(costs))
+        if costs and (strategy in CASE_SPECIFIC or len(costs) == 1)
+        else 0,
         undefined={name: reason for name, (value, reason) in values.items() if value is None},
         cases=cases,
         sets=sets,

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, wraps
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -16,11 +16,14 @@ from typing import Any, TypeVar, cast
 import llvmlite.binding
 import numba
 import numpy as np
+from numba.extending import overload
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Row = Any  # one record of an array of Rows
 Rows = NDArray[Any]
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def record(**fields: Any) -> np.dtype[Any]:
@@ -45,16 +48,18 @@ def compiled(function: Function) -> Function:
     settings, folder = cast(Any, numba.config), cache_folder()
     usual, settings.CACHE_DIR = settings.CACHE_DIR, str(folder or "")
     try:
-        options = {
-            "cache": folder is not None,
-            "nogil": True,
-            "forceinline": True,
-            "error_model": "numpy",
-            "_nrt": False,
-        }
-        return cast(Function, numba.njit(**options)(function))  # type: ignore[call-overload]
+        outer = numba.njit(cache=folder is not None, nogil=True, **_OPTIONS)(function)  # type: ignore[call-overload]
     finally:
         settings.CACHE_DIR = usual
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        return outer(*arguments)
+
+    # Other loops call it without the code that converts Python's arguments, which is slow to compile.
+    inner: Any = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
+    overload(call, jit_options=inner, strict=False)(lambda *_: function)
+    return cast(Function, call)
 
 
 @cache
@@ -65,7 +70,9 @@ def cache_folder() -> Path | None:
     So the folder is named after all the compiled sources.
     """
     package = Path(__file__).parent
-    paths = [*package.glob("count/*.py"), *package.glob("detect/*.py"), package / "compiled.py"]
+    paths = [
+        path for part in ("count/*.py", "detect/*.py", "figures/rasch.py", "compiled.py") for path in package.glob(part)
+    ]
     sources = b"".join(path.read_bytes() for path in sorted(paths))
     processor = os.environ.get("NUMBA_CPU_NAME") or llvmlite.binding.get_host_cpu_name()
     machine = f"{sys.implementation.cache_tag}-{processor}"

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import polars as pl
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from streams.errors import InputError
 from streams.scale import LARGEST_SCORE, Scale, units
@@ -15,14 +16,16 @@ Denominator = Literal["pooled", "human", "paper"]
 Count = Annotated[int, Meta(ge=0, le=10**15)]
 Limit = Annotated[int, Meta(ge=0, le=10**6)]  # three such numbers must fit one key
 
+BIAS, MEAN_DIFF, ADJUDICATION_GAP = 0.30, 0.15, 1.0  # the paper's, on a scale whose range is 3 to 5
+
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A table of the config file. A misspelt key is an error, not a setting that silently does nothing."""
 
 
 class Thresholds(Section, frozen=True):
-    bias: Positive = 0.30
-    mean_diff: Positive = 0.15
+    bias: Positive | None = None  # in points. Unless set, these two follow the scale: see `Config.thresholds_of`
+    mean_diff: Positive | None = None
     smd: Positive = 0.15
     h1_h2_smd: Positive = 0.15
     qwk: Annotated[float, Meta(ge=-1, le=1)] = 0.70
@@ -37,10 +40,14 @@ class Shewhart(Section, frozen=True):
     # "mean" is the mean of the chart's points. A number, or a list of earlier points, freezes a baseline.
     center: Literal["zero", "mean"] | float | list[float | None] = "zero"
     limit: Positive | None = None  # freezes the limits at this distance from the centre
+    # From each administration named on, in the order of their names, the centre is this number.
+    phases: dict[str, Annotated[float, Meta(ge=-LARGEST_SCORE, le=LARGEST_SCORE)]] = {}
 
     def __post_init__(self) -> None:
         if self.center != "mean" and not math.isfinite(self.baseline):
             raise InputError("the Shewhart baseline needs at least one finite point")
+        if self.center == "mean" and self.phases:
+            raise InputError('shewhart.phases needs a centre for the time before them, and that cannot be "mean"')
 
     @property
     def baseline(self) -> float:
@@ -61,7 +68,7 @@ class Drift(Section, frozen=True):
     gap_prior: Positive = 90.0  # a rater starts as if with this many steps of no gap
     variance_prior: Positive = 20.0  # and this many of the usual variance
     correlation: Annotated[float, Meta(ge=0, le=1)] = 0.5  # the least assumed between reads of one candidate
-    peers: Annotated[int, Meta(ge=1)] = 3  # other raters that an item needs before it is judged
+    peers: Annotated[int, Meta(ge=1)] = 2  # other raters that an item needs before it is judged
     peer_reads: Annotated[int, Meta(ge=3)] = 50  # and their reads
     window: Annotated[int, Meta(ge=3, le=10_000)] = 300  # the latest reads of an item that say what peers give
     candidates: Annotated[int, Meta(ge=1, le=1000)] = 64  # a return to one of a rater's latest is no new step
@@ -92,6 +99,8 @@ class Habits(Section, frozen=True):
     reads: Count = 50  # these three need at least this, of the rater and of the others
     seeded_error: Positive = 0.2  # rater_accuracy, at or above: the mean miss, as a share of each item's range
     seeded_reads: Count = 15
+    halo: Positive = 0.3  # rater_halo: by how much a rater's share of flat profiles exceeds the others'
+    profiles: Annotated[int, Meta(ge=1, le=10**15)] = 20
     every: Annotated[int, Meta(ge=1)] = 10  # a rater's reads between judgements, for the alert history
 
 
@@ -120,7 +129,7 @@ class Config(Section, frozen=True):
     rolling_hours: Annotated[float, Meta(gt=0, le=24 * 366)] = 24.0
     interval_minutes: Annotated[int, Meta(ge=1)] = 60  # between judgements, for the alert history
     interval_rows: Annotated[int, Meta(ge=1)] = 1000  # the same, for a file without times
-    adjudication_gap: Positive = 1.0  # H1 and H2 further apart than this call for a third read
+    adjudication_gap: Positive | None = None  # H1 and H2 further apart than this call for a third read
     human_weight: Annotated[float, Meta(ge=0, le=1)] = 0.5  # in a contributory score; the engine has the rest
     thresholds: Thresholds = Thresholds()
     shewhart: Shewhart = Shewhart()
@@ -149,7 +158,30 @@ class Config(Section, frozen=True):
         return scale
 
     def thresholds_of(self, item: str) -> Thresholds:
-        return self.items.get(item, Item()).thresholds or self.thresholds
+        """With no threshold unset. The item "" stands for the programme.
+
+        >>> [Config(scale=Scale.parse(scale)).thresholds_of("").bias for scale in ("1-6", "1-10", "0-100", "0-1")]
+        [0.3, 0.54, 6.0, 0.1]
+        """
+        own = self.items.get(item, Item()).thresholds or self.thresholds
+        bias, mean_diff = (self._stretched(points, item) for points in (BIAS, MEAN_DIFF))
+        return replace(own, bias=own.bias or bias, mean_diff=own.mean_diff or mean_diff)
+
+    def points_of(self, name: Literal["bias", "mean_diff"], item: str = "") -> float:
+        return float(getattr(self.thresholds_of(item), name))
+
+    def adjudication_gap_of(self, item: str) -> float:
+        step = self.scale_of(item).step if self.scale else 0
+        return self.adjudication_gap or max(self._stretched(ADJUDICATION_GAP, item), step)
+
+    def weight_of(self, name: Literal["bias", "mean_diff"], item: str) -> float:
+        """What one of an item's points counts for in a rule that pools items. A threshold that is set holds for all."""
+        return 1.0 if getattr(self.thresholds, name) else self._stretched(1, "") / self._stretched(1, item)
+
+    def _stretched(self, points: float, item: str) -> float:
+        scale = self.items.get(item, Item()).scale or self.scale
+        span = scale.high - scale.low if scale else 3
+        return round(points * span / min(max(span, 3), 5), 12)
 
     def points(self) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
         """The low end, the high end and the step of each row's scale, in units."""
@@ -158,13 +190,14 @@ class Config(Section, frozen=True):
     def _point(self, part: str) -> pl.Expr:
         if self.scale is None:
             return pl.lit(None, pl.Int64)
-        return units(self._by_item(lambda item: getattr(self.scale_of(item), part)))
+        return units(self.by_item(lambda item: getattr(self.scale_of(item), part)))
 
     def threshold(self, name: str) -> pl.Expr:
         """The threshold that applies to each row."""
-        return self._by_item(lambda item: getattr(self.thresholds_of(item), name))
+        return self.by_item(lambda item: getattr(self.thresholds_of(item), name))
 
-    def _by_item(self, value: Callable[[str], float]) -> pl.Expr:
+    def by_item(self, value: Callable[[str], float]) -> pl.Expr:
+        """A setting for each row, by its `item`."""
         usual = float(value(""))
         others = {item: float(value(item)) for item in self.items if value(item) != usual}
         return pl.col("item").replace_strict(others, default=usual) if others else pl.lit(usual)

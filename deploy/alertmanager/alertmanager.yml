@@ -14,17 +14,28 @@ route:
       repeat_interval: 4h
 
 inhibit_rules:
-  # With the engine moved, or the feed broken, a gap from the engine says nothing about the rater.
+  # From the catalogue of rules, by deploy/prometheus/generate.py.
   - source_matchers: [alertname = EngineShift, item = ""]
     target_matchers: ['alertname =~ "RaterBias|RaterItemBias"']
     equal: [programme]
   - source_matchers: [alertname = EngineShift]
-    target_matchers: [alertname = RaterItemBias]
-    equal: [programme, item]
-  - source_matchers: [alertname = EngineShift]
-    target_matchers: [alertname = RaterBias]
+    target_matchers: ['alertname =~ "RaterBias|RaterItemBias"', item = ""]
     equal: [programme]
-  - source_matchers: [cause = feed, severity = page, alertname != ScorerDown]
+  - source_matchers: [alertname = EngineShift]
+    target_matchers: ['alertname =~ "RaterBias|RaterItemBias"']
+    equal: [programme, item]
+  - source_matchers: [alertname = EngineScale, item = ""]
+    target_matchers: ['alertname =~ "RaterBias|RaterItemBias|ShewhartAdministration|ShewhartGroup|MeanDifference|StandardizedMeanDifference|LowKappa|LowCorrelation"']
+    equal: [programme]
+  - source_matchers: [alertname = EngineScale]
+    target_matchers: ['alertname =~ "RaterBias|RaterItemBias|ShewhartAdministration|ShewhartGroup|MeanDifference|StandardizedMeanDifference|LowKappa|LowCorrelation"', item = ""]
+    equal: [programme]
+  - source_matchers: [alertname = EngineScale]
+    target_matchers: ['alertname =~ "RaterBias|RaterItemBias|ShewhartAdministration|ShewhartGroup|MeanDifference|StandardizedMeanDifference|LowKappa|LowCorrelation"']
+    equal: [programme, item]
+  # End of the catalogue.
+  # While the monitor cannot keep up, its warnings are old. The console says so on every page.
+  - source_matchers: ['alertname =~ "Monitor.*"']
     target_matchers: ['alertname =~ "Rater.*"', severity = warning]
     equal: [programme]
 

@@ -1,4 +1,4 @@
-"""Write the catalogue's rules into `rules.yml` and the manual: python -m deploy.prometheus.generate"""
+"""Write the catalogue's rules into the configs and the manual: python -m deploy.prometheus.generate"""
 
 import re
 from pathlib import Path
@@ -54,6 +54,20 @@ def alerts() -> str:
     return "\n".join(lines)
 
 
+def inhibitions() -> str:
+    """An alert on one item mutes the warnings on that item and those over all. One over all items mutes every one."""
+    lines = []
+    for rule in filter(lambda rule: rule.mutes, RULES.values()):
+        muted = f"'alertname =~ \"{'|'.join(RULES[name].alert for name in rule.mutes)}\"'"
+        for source, target, equal in (', item = ""', "", ""), ("", ', item = ""', ""), ("", "", ", item"):
+            lines += [
+                f"  - source_matchers: [alertname = {rule.alert}{source}]\n",
+                f"    target_matchers: [{muted}{target}]\n",
+                f"    equal: [programme{equal}]\n",
+            ]
+    return "".join(lines)
+
+
 def table() -> str:
     rows = [
         f"| [`{rule.name}`](#{rule.alert.lower()}) | {rule.severity} | {' | '.join(rule.conditions(Config()))} |\n"
@@ -66,6 +80,7 @@ def files() -> dict[Path, str]:
     """Each file, with the part between its two marks written anew."""
     between = re.compile(r"(From the catalogue of rules[^\n]*\n).*?([^\n]*End of the catalogue)", re.DOTALL)
     parts = {ROOT / "deploy/prometheus/rules.yml": alerts(), ROOT / "docs/alerts.md": table()}
+    parts[ROOT / "deploy/alertmanager/alertmanager.yml"] = inhibitions()
     return {
         path: between.sub(r"\1" + part.replace("\\", r"\\") + r"\2", path.read_text()) for path, part in parts.items()
     }

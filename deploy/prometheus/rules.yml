@@ -53,6 +53,17 @@ groups:
           console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#engineshift"
 
+      - alert: EngineScale
+        expr: raterwatch:alert{rule="engine_scale"}
+        for: 10s
+        labels: {severity: page}
+        annotations:
+          summary: "The engine seems to use another scale on administration {{ $labels.administration }}{{ with $labels.item }}, item {{ . }}{{ end }}"
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
+          runbook_url: "{{ $externalLabels.runbook }}#enginescale"
+
       - alert: RaterBias
         expr: raterwatch:alert{rule="rater_bias"}
         for: 15s
@@ -74,6 +85,28 @@ groups:
           next_step: *next_step
           console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#rateritembias"
+
+      - alert: RaterCoreadBias
+        expr: raterwatch:alert{rule="rater_coread_bias"}
+        for: 15s
+        labels: {severity: warning}
+        annotations:
+          summary: "Rater {{ $labels.rater }} is apart from their co-readers on {{ with $labels.item }}item {{ . }}{{ else }}all items{{ end }}"
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
+          runbook_url: "{{ $externalLabels.runbook }}#ratercoreadbias"
+
+      - alert: RatersDiffer
+        expr: raterwatch:alert{rule="raters_differ"}
+        for: 15s
+        labels: {severity: warning}
+        annotations:
+          summary: "Rater {{ $labels.rater }} differs from the colleague whom they read with, and either may be off"
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
+          runbook_url: "{{ $externalLabels.runbook }}#ratersdiffer"
 
       - alert: RaterErratic
         expr: raterwatch:alert{rule="rater_erratic"}
@@ -118,6 +151,17 @@ groups:
           next_step: *next_step
           console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#rateraccuracy"
+
+      - alert: RaterHalo
+        expr: raterwatch:alert{rule="rater_halo"}
+        for: 15s
+        labels: {severity: warning}
+        annotations:
+          summary: "Rater {{ $labels.rater }} gives every trait of a response the same score"
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
+          runbook_url: "{{ $externalLabels.runbook }}#raterhalo"
 
       - alert: ShewhartAdministration
         expr: raterwatch:alert{rule="shewhart_administration"}
@@ -195,6 +239,17 @@ groups:
           next_step: *next_step
           console_url: *console_url
           runbook_url: "{{ $externalLabels.runbook }}#firstandsecondratersdiffer"
+
+      - alert: LowHumanAgreement
+        expr: raterwatch:alert{rule="h1_h2_qwk"}
+        for: 15s
+        labels: {severity: warning}
+        annotations:
+          summary: "Two humans agree too little on administration {{ $labels.administration }}{{ with $labels.item }}, item {{ . }}{{ end }}"
+          description: *description
+          next_step: *next_step
+          console_url: *console_url
+          runbook_url: "{{ $externalLabels.runbook }}#lowhumanagreement"
       # End of the catalogue.
 
   # None of these reads the age of the newest event: a night without scoring is not a fault.

@@ -89,6 +89,8 @@ def parser() -> ArgumentParser:
     command(commands, "rescore", rescore, "r042 > rescore.csv", _about("RATER"), *either)
     shadow = "Show what would change if an engine that scores in shadow became the one that counts"
     command(commands, "shadow", shadow, "engine-2 scores.csv second-engine.csv", _about("ENGINE"), _json, *either)
+    backtest = "Estimate the false pages and the delay of the drift test, on your own scores dealt out at random"
+    command(commands, "backtest", backtest, "scores.csv --scale 1-4", _files, _seed, _json, _programme, flags.config)
     model_arguments.add(commands)
     return top
 
@@ -129,6 +131,10 @@ def _layout(sub: ArgumentParser) -> None:
     meaning = "a condition code of your own that stands in score cells; repeats"
     sub.add_argument("--code", action="append", default=[], metavar="CODE", help=meaning)
     sub.add_argument("--dates", choices=["dmy", "mdy"], help="how to read a time such as 03/04/2026")
+
+
+def _seed(sub: ArgumentParser) -> None:
+    sub.add_argument("--seed", type=int, default=0, metavar="N", help="the same seed gives the same deals")
 
 
 def _replay(sub: ArgumentParser) -> None:

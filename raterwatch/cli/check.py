@@ -54,8 +54,6 @@ def _settings(settings: Settings) -> Findings:
     scale = settings.scale_of("")
     server.check_exposure(settings.host, settings.token)
     yield OK, f"Namespace {settings.namespace}, scale {scale}, console and /metrics on {settings.host}:{settings.port}"
-    if advice := wording.scale_advice(settings):
-        yield LOOK, advice
 
 
 def _redis(settings: Settings) -> Findings:

@@ -1,19 +1,20 @@
 """A snapshot of the monitor as tables."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 
 import polars as pl
 
 from raterwatch import shadow
 from raterwatch.figures import KINDS, Figures
-from raterwatch.findings import causes
+from raterwatch.findings import causes, coverage
 from streams.config import Config
 from streams.errors import InputError
 from streams.figures import catalogue
 from streams.figures.compute import beside, flat
 from streams.figures.scopes import GROUP_ITEM, NAMES, OVERALL, POOLED_ITEM
-from streams.monitor import exported, rescore, review
+from streams.monitor import engines, exported, rescore, review, severities
 from streams.monitor.ledger import clock
 from streams.monitor.replica import Replica
 from streams.monitor.snapshot import Snapshot
@@ -26,7 +27,7 @@ col = pl.col
 TABLES = (
     "alerts", "raters", "rater_items", "flagged_raters", "administrations", "items", "pooled_items", "groups",
     "group_items", "disagreements", "outliers_by_item", "outliers_by_rater", "unadjudicated", "confusion", "codes",
-    "boxes", "responses", "rescores", "rejected", "withdrawn",
+    "boxes", "responses", "rescores", "rejected", "withdrawn", "coverage", "findings", "engines", "seeded_misses",
 )  # fmt: skip
 
 
@@ -100,7 +101,20 @@ class Analysis:
 
     @cached_property
     def raters(self) -> pl.DataFrame:
-        return self.snapshot.raters
+        """With their Rasch measures, which are fitted when this is first used."""
+        return self.snapshot.raters.join(
+            severities.of_raters(self.replica), on="rater", how="left", maintain_order="left"
+        )
+
+    @cached_property
+    def engines(self) -> pl.DataFrame:
+        """Each engine against H1, on all the open responses that it has scored."""
+        return engines.side_by_side(self.replica)
+
+    @cached_property
+    def coverage(self) -> pl.DataFrame:
+        """For each rule, the reads or subjects that it has judged and has not, and why."""
+        return coverage.of_rules(self.snapshot, self.config)
 
     @cached_property
     def rater_items(self) -> pl.DataFrame:
@@ -122,7 +136,7 @@ class Analysis:
     @cached_property
     def alerts(self) -> pl.DataFrame:
         """One row for each episode. Its moments are times, or row numbers for a file without times."""
-        alerts = causes.explain(self.snapshot, self.config).with_columns(col(*SUBJECT, "direction").replace("", None))
+        alerts = self._explained.with_columns(col(*SUBJECT, "direction").replace("", None))
         return self._dated(alerts, "raised", "cleared", "onset")
 
     @cached_property
@@ -185,18 +199,35 @@ class Analysis:
         return None if self.window is None else flat(self.window, self.config)
 
     def reads(self, rater: str) -> pl.DataFrame:
-        """A rater's paired reads in time order. The `residual` is the gap from what peers give."""
-        return self._dated(rescore.reads_of(self.replica, self.snapshot, self._known(rater)), "time")
+        """A rater's scored reads in time order. The `residual` is the gap from peers, co-readers or the expert."""
+        return self._dated(rescore.reads_of(self.replica, self.snapshot, [self._known(rater)]), "time")
 
     def rescore(self, rater: str) -> pl.DataFrame:
         """Those of the rater's `reads` that their alerts put in doubt, largest gap first."""
-        return self._dated(rescore.rescore(self.replica, self.snapshot, self._known(rater)), "time")
+        return self._in_doubt((col("rater") == self._known(rater)) & col("cause").is_in(causes.MAY_BE_RATER))
 
     @cached_property
     def rescores(self) -> pl.DataFrame:
         """The `rescore` lists of every rater who has drifted, or is the likely cause of a warning."""
-        blamed = self.alerts.filter((col("rule") == "rater_drift") | (col("cause") == "rater"))["rater"].drop_nulls()
-        return pl.concat([self.rescore(rater) for rater in sorted(set(blamed))] or [pl.DataFrame()])
+        return self._in_doubt(col("cause") == "rater")
+
+    @property
+    def outstanding(self) -> pl.DataFrame:
+        """Those of the `rescores` that nobody has yet rescored, adjudicated or corrected."""
+        return self.rescores.filter(status=rescore.OUTSTANDING)
+
+    @cached_property
+    def seeded_misses(self) -> pl.DataFrame:
+        """Every read of a seeded response that differs from the expert's score, by rater and largest miss first."""
+        checked = self.snapshot.raters.filter(col("seeded_exact") < 1)["rater"].to_list()
+        reads = rescore.reads_of(self.replica, self.snapshot, checked).filter(col("score") != col("expert"))
+        reads = reads.sort("rater", -col("residual").abs(), maintain_order=True)
+        return self._dated(
+            reads.select("rater", "time", "response", "item", "administration", "score", "expert"), "time"
+        )
+
+    def moment(self, time: int) -> datetime | int:
+        return datetime.fromtimestamp(time / 1e6, UTC) if self.timed else time
 
     def shadow(self, engine: str) -> shadow.Comparison:
         """What would change if this engine became the one that counts."""
@@ -209,6 +240,17 @@ class Analysis:
             f" {self.firing.height:,} alerts firing>"
         )
 
+    @cached_property
+    def _explained(self) -> pl.DataFrame:
+        return causes.explain(self.snapshot, self.config)
+
+    def _in_doubt(self, where: pl.Expr) -> pl.DataFrame:
+        """A drift that has cleared was the rater's too."""
+        alerts = self._explained.with_columns(
+            cause=pl.when(rule="rater_drift").then(pl.lit("rater")).otherwise("cause")
+        )
+        return self._dated(rescore.in_doubt(self.replica, self.snapshot, alerts.filter(where)), "time")
+
     def _table(self, where: pl.Expr, keys: tuple[str, ...], charted: bool = False) -> pl.DataFrame:
         """The JSON's nested figures, flat: `h1_h2_qwk`, `rolling_smd`, `shewhart_upper`."""
         table = self.scopes.filter(where)
@@ -219,8 +261,8 @@ class Analysis:
         return table.select(*keys, pl.exclude(NAMES))
 
     def _known(self, rater: str) -> str:
-        if rater not in self.raters["rater"]:
-            alike = [name for name in self.raters["rater"] if rater.casefold() in name.casefold()][:1]
+        if rater not in (known := self.snapshot.raters["rater"]):
+            alike = [name for name in known if rater.casefold() in name.casefold()][:1]
             raise InputError(f"no read is by the rater {rater!r}" + (f"; did you mean {alike[0]!r}?" if alike else ""))
         return rater
 

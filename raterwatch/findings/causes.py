@@ -1,82 +1,119 @@
-"""The likely cause of each firing alert: the rater, the item or the engine."""
+"""The likely cause of each firing alert, and whether a graver alert mutes it."""
 
 import polars as pl
 
+from raterwatch.findings import blame
 from streams.config import Config
 from streams.figures import scopes
 from streams.figures.moments import ratio
-from streams.figures.scopes import ENGINE, H2
+from streams.figures.scopes import ALL, ENGINE, H2
 from streams.monitor.snapshot import Snapshot
+from streams.rules.catalogue import RULES
+from streams.rules.episodes import FIRING
 from streams.scale import UNIT
 
 col = pl.col
-RATER, ITEM, ENGINE_CAUSE = pl.lit("rater"), pl.lit("item"), pl.lit("engine")
-FLAGGED = pl.lit("flagged raters")
+# `about` names the group or the co-reader, where that is the cause. `shared` is the part of a bias that peers have.
+EXPLAINED = pl.Schema({"cause": pl.String, "about": pl.String, "shared": pl.Float64, "muted": pl.Boolean})
+MAY_BE_RATER = ["rater", "rater or engine", "rater or co-reader", "too early to tell"]
 _GAPS = ["shewhart_administration", "mean_diff", "smd"]
-EITHER = pl.lit("rater or engine")  # nobody else has read the items
 
 
 def explain(taken: Snapshot, config: Config) -> pl.DataFrame:
-    """The alerts with `cause`, and for a rater's bias `shared`: the gap that the other raters have on those items."""
-    engine = taken.scopes.filter(against=ENGINE)
-    peers = {name: col(name).sum().over("item") - col(name) for name in ("n", "diff")}
-    reads = taken.rater_items.filter(col("n") > 0).with_columns(shared=ratio(peers["diff"], peers["n"]).round())
-    # In whole units, so that the sum does not depend on its order.
-    weighted = ratio(
-        (col("shared").cast(pl.Int128) * col("n")).sum(), col("n").filter(col("shared").is_not_null()).sum()
-    )
-    shared = pl.concat(
-        [reads.select("rater", "item", "shared"), reads.group_by("rater").agg(item=pl.lit(""), shared=weighted)]
-    )
-    shared = shared.with_columns(col("shared") / UNIT)
-    humans = taken.scopes.filter(scopes.ITEM, against=H2).select("administration", "item", humans_r="r")
-    overall = engine.filter(scopes.OVERALL)["mean_diff"].sum()
+    """The alerts, with the columns of EXPLAINED for those that fire."""
+    alerts = taken.alerts.with_row_index("number")
+    firing = alerts.filter(FIRING)
+    firing = firing.with_columns(muted=_muted(firing))
+    of_raters = _of_raters(firing.filter(col("rater") != ALL), taken, config)
+    of_scopes = _of_scopes(firing.filter(rater=ALL), of_raters.filter(cause="rater"), taken, config)
+    found = pl.concat(part.select("number", *EXPLAINED).cast(EXPLAINED) for part in (of_raters, of_scopes))
+    return alerts.join(found, on="number", how="left", maintain_order="left").drop("number")
 
-    rule, value, on_item = col("rule"), col("value"), col("item") != ""
-    widespread = pl.when(on_item & (overall / col("shared") < 0.5)).then(ITEM).otherwise(ENGINE_CAUSE)
-    # A rater is the likely cause only if most of their gap is left once the shared gap is taken out.
-    of_bias = pl.when(col("shared") / value > 0.5).then(widespread).otherwise(RATER)
-    of_bias = pl.when(col("shared").is_null()).then(EITHER).otherwise(of_bias)
-    cause = (
-        pl.when(rule.is_in(["rater_bias", "rater_item_bias"]))
-        .then(of_bias)
-        .when(rule.str.starts_with("rater") | (rule == "h1_h2_smd"))
-        .then(RATER)
-        .when(rule.is_in(_GAPS) & (col("pull") / pl.coalesce("item_gap", "administration_gap") > 0.5))
-        .then(FLAGGED)
-        .when(rule.is_in(["qwk", "correlation"]))
-        .then(pl.when(col("humans_r") < config.threshold("correlation")).then(ITEM).otherwise(ENGINE_CAUSE))
-        .when(
-            on_item & ~((rule != "engine_shift") & (col("administration_gap") / col("item_gap") > 0.5)).fill_null(False)
-        )
-        .then(ITEM)
-        .otherwise(ENGINE_CAUSE)
+
+def _muted(firing: pl.DataFrame) -> pl.Expr:
+    """As Alertmanager's inhibitions, which come from the same catalogue."""
+    muted = pl.lit(False)
+    for (name,), rows in firing.filter(col("rule").is_in([name for name in RULES if RULES[name].mutes])).group_by(
+        "rule"
+    ):
+        covered = col("item").is_in([ALL, *rows["item"]]) | (ALL in rows["item"])
+        muted |= col("rule").is_in(RULES[str(name)].mutes) & covered
+    return muted
+
+
+def _of_raters(alerts: pl.DataFrame, taken: Snapshot, config: Config) -> pl.DataFrame:
+    paged = alerts.filter(rule="rater_drift").select("rater", "direction", paged=True)
+    pull = col("group_pull").abs()
+    groups = taken.rater_groups.with_columns(col("own_group").any().over("rater"))
+    groups = groups.filter(pull == pull.max().over("rater")).unique("rater", keep="first", maintain_order=True)
+    window = col("rolling_n").sum() - col("rolling_n")
+    others = ((col("rolling_bias") * col("rolling_n")).sum() - col("rolling_bias") * col("rolling_n")) / window
+    cases = alerts
+    for part, key in (
+        (taken.grounds, ["rater", "item"]),
+        (taken.rater_grounds, ["rater"]),
+        (paged, ["rater", "direction"]),
+        (groups.drop("group_gap").rename({"dimension": "in_dimension", "group": "in_group"}), ["rater"]),
+        (taken.raters.select("rater", others_rolling=pl.when(window > 0).then(others)), ["rater"]),
+    ):
+        cases = cases.join(part, on=key, how="left", maintain_order="left")
+    cases = cases.with_columns(
+        weight=config.by_item(lambda item: config.weight_of("bias", item)),
+        usual_noise=_middle(taken.raters["noise_ratio"]),
+        usual_spread=_middle(taken.raters["spread_ratio"]),
+        overall=taken.scopes.filter(scopes.OVERALL, against=ENGINE)["mean_diff"].sum(),
+        shifted=taken.alerts.filter(FIRING, rule="engine_shift", item=ALL).height > 0,
     )
+    found = [blame.cause(blame.Case(**row), config) for row in cases.iter_rows(named=True)]
+    cause = col("cause")
+    return cases.with_columns(cause=pl.Series(found, dtype=pl.String)).with_columns(
+        about=pl.when(cause.is_in(["group", "team"]))
+        .then(pl.concat_str("in_dimension", "in_group", separator=" "))
+        .when(rule="raters_differ")
+        .then("differs_from")
+        .when(cause.str.ends_with("co-reader"))
+        .then("coreader"),
+        shared=pl.when(col("rule").is_in(["rater_bias", "rater_item_bias"])).then("shared"),
+    )
+
+
+def _middle(ratios: pl.Series) -> pl.Expr:
+    return pl.lit(ratios.median() if ratios.count() > 2 else 1, pl.Float64)
+
+
+def _of_scopes(alerts: pl.DataFrame, blamed: pl.DataFrame, taken: Snapshot, config: Config) -> pl.DataFrame:
+    engine = taken.scopes.filter(against=ENGINE)
+    humans = taken.scopes.filter(scopes.ITEM, against=H2).select("administration", "item", humans_r="r")
     gaps = engine.filter(scopes.ITEM).select("administration", "item", item_gap="mean_diff")
     whole = engine.filter(scopes.ADMINISTRATION).select("administration", administration_gap="mean_diff")
-    alerts = taken.alerts
     for part, key in (
-        (shared, ["rater", "item"]),
         (humans, ["administration", "item"]),
         (gaps, ["administration", "item"]),
         (whole, ["administration"]),
-        (_pull(taken, config), ["item"]),
+        (_pull(taken, blamed.filter(col("direction") != "")["rater"]), ["item"]),
+        (
+            taken.rater_groups.select("dimension", "group", "team", "group_gap").unique(["dimension", "group"]),
+            ["dimension", "group"],
+        ),
     ):
         alerts = alerts.join(part, on=key, how="left", maintain_order="left")
-    firing = col("cleared").is_null()
-    return alerts.select(
-        *taken.alerts.columns,
-        cause=pl.when(firing).then(cause),
-        shared=pl.when(firing & rule.str.ends_with("bias")).then("shared"),
+    rule, on_item = col("rule"), col("item") != ALL
+    widespread = ((rule != "engine_shift") & (col("administration_gap") / col("item_gap") > 0.5)).fill_null(False)
+    causes = (
+        ((rule == "engine_scale") | col("muted"), "engine"),
+        (rule == "h1_h2_smd", "team"),
+        (col("team") & (col("group_gap") / col("value") > 0.5), "team"),
+        (rule.is_in(_GAPS) & (col("pull") / pl.coalesce("item_gap", "administration_gap") > 0.5), "flagged raters"),
+        (rule.is_in(["qwk", "correlation"]) & (col("humans_r") < config.threshold("correlation")), "item"),
+        (~rule.is_in(["qwk", "correlation"]) & on_item & ~widespread | (rule == "h1_h2_qwk"), "item"),
     )
+    cause = pl.coalesce(*(pl.when(where).then(pl.lit(name)) for where, name in causes), pl.lit("engine"))
+    return alerts.with_columns(cause=cause, about=None, shared=None)
 
 
-def _pull(taken: Snapshot, config: Config) -> pl.DataFrame:
-    """How far the raters who stand apart from their peers move the gap on each item, and on all."""
-    limits = config.thresholds
-    apart = taken.raters.filter((col("peer_gap").abs() >= limits.bias) & (col("n") > limits.reads))["rater"]
-    fair = ~col("rater").is_in([*apart, *taken.alerts.filter(col("cleared").is_null(), rule="rater_drift")["rater"]])
-    diff, n = col("diff"), col("n")
+def _pull(taken: Snapshot, blamed: pl.Series) -> pl.DataFrame:
+    """How far the raters who are to blame for a gap move that of each item, and of all."""
+    diff, n, fair = col("diff"), col("n"), ~col("rater").is_in(blamed.implode())
     pull = (ratio(diff.sum(), n.sum()) - ratio((diff * fair).sum(), (n * fair).sum())) / UNIT
     reads = taken.rater_items
-    return pl.concat([reads.group_by("item").agg(pull=pull), reads.select(item=pl.lit(""), pull=pull)])
+    return pl.concat([reads.group_by("item").agg(pull=pull), reads.select(item=pl.lit(ALL), pull=pull)])

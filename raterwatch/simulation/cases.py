@@ -32,7 +32,7 @@ SITTING, RATING_STARTS = datetime(2026, 3, 7, 8, tzinfo=UTC), datetime(2026, 3, 
 CONFIG = f"""\
 scale = "{SCALE}"
 
-[thresholds] # the defaults are in points of a 1-4 scale
+[thresholds] # physicians scatter more than the defaults assume
 bias = 0.7
 mean_diff = 0.4
 smd = 0.25

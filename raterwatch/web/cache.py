@@ -103,7 +103,9 @@ class SnapshotCache:
         taken = snapshot.present(replica, now)
         of_scopes = history.of_scopes(replica, taken.now)
         taken = snapshot.with_history(replica, taken, of_scopes, now)
-        resting = dict(sorted(versions.items(), key=lambda each: each[::-1])[:-RECENT])
+        chart = replica.config.shewhart
+        pooled = chart.center == "mean" or chart.phases  # then a centre depends on every administration
+        resting = {} if pooled else dict(sorted(versions.items(), key=lambda each: each[::-1])[:-RECENT])
         explained = Analysis(self.ledger.store, replica, taken, None).firing
         explained = explained.filter(col("administration").is_in(resting.keys() - taken.closed))
         self._past = Past(replica, taken.head, of_scopes, taken.alerts.filter(episodes.FIRING), resting, explained)
@@ -170,5 +172,7 @@ class SnapshotCache:
     def _publish(self) -> None:
         if self.latest and (results := self.latest.results) is not self._published:
             groups = results.groups.drop("mean_administration_qwk", "rolling_mean_administration_qwk")
-            self._recorder_of(results.replica).commit(lambda writes: published.write(writes, results.raters, groups))
+            self._recorder_of(results.replica).commit(
+                lambda writes: published.write(writes, results.snapshot.raters, groups)
+            )
             self._published = results

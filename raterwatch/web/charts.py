@@ -1,9 +1,12 @@
 """The charts that the report and the console share."""
 
+from itertools import cycle
+
 import polars as pl
 
 from raterwatch.findings.analysis import Analysis
 from raterwatch.web.page import BLUE, GREEN, GREY, ORANGE, RED, Html, Json, chart, chooser
+from streams.figures.intervals import Z
 from streams.runs import ends, running, starts
 
 col = pl.col
@@ -56,8 +59,14 @@ def shewhart(title: str, rows: pl.DataFrame, name: str, results: Analysis) -> Ht
         "xaxis": {"type": "category"},
         "yaxis": {"title": {"text": _GAP}, "hoverformat": ".3f"},
         "bargap": 0.04 if rows.height > 3 else 0.7,
-        "shapes": [_rule(rows["shewhart_center"].fill_null(0)[0])],
     }
+    center = {
+        "x": rows[name],
+        "y": rows["shewhart_center"],
+        "mode": "lines",
+        "line": {"color": GREY, "width": 1, "shape": "hvh"},
+    }
+    traces.insert(1, {"name": "Centre", **center})
     return chart(title, traces, layout, note)
 
 
@@ -108,8 +117,8 @@ def gaps(title: str, groups: pl.DataFrame, weight: float) -> Html:
 
 
 def funnel(results: Analysis) -> Html:
-    rows = results.raters.filter(col("n") > 0)
-    flagged = col("rater").is_in(results.firing["rater"].drop_nulls().implode())
+    rows = results.snapshot.raters.filter(col("n") > 0)
+    flagged = col("rater").is_in(results.firing.filter(cause="rater")["rater"].drop_nulls().implode())
     traces = [
         {
             "name": label,
@@ -121,13 +130,44 @@ def funnel(results: Analysis) -> Html:
         }
         | {"hovertemplate": "%{text}: %{y:.2f} on %{x} reads<extra></extra>"}
         for label, own, color in (
-            ("No alert", rows.filter(~flagged), BLUE),
-            ("With an alert", rows.filter(flagged), RED),
+            ("Not blamed", rows.filter(~flagged), BLUE),
+            ("The likely cause of an alert", rows.filter(flagged), RED),
         )
     ]
     layout = {"xaxis": {"title": {"text": "paired reads"}, "rangemode": "tozero"}, **_bias_axis(results)}
     note = "Each point is a rater, over all their reads. Few reads scatter widely by chance."
     return chart("Every rater's bias", traces, layout, note) if rows.height else Html("")
+
+
+def severities(raters: pl.DataFrame) -> Html:
+    rows = raters.drop_nulls("severity")
+    note = "Each rater's Rasch severity, with its 95% interval. Above zero is harsh."
+    if rows.height > MOST_POINTS:
+        note += f" These are the {MOST_POINTS} furthest from zero, of {rows.height:,}."
+    if rows["subset"].n_unique() > 1:
+        note += " No candidate and item link one subset to another, so severities compare only within one."
+    rows = rows.top_k(MOST_POINTS, by=col("severity").abs()).sort("subset", "severity")
+    traces = [
+        {
+            "name": f"Subset {subset}",
+            "x": own["rater"],
+            "y": own["severity"],
+            "mode": "markers",
+            "marker": {"size": 8, "color": color},
+        }
+        | {"error_y": {"array": own["severity_se"] * Z, "thickness": 1.2, "width": 2}}
+        for ((subset,), own), color in zip(
+            rows.group_by("subset", maintain_order=True), cycle((BLUE, ORANGE, GREEN, GREY))
+        )
+    ]
+    axis = {"title": {"text": "severity, logits"}, "hoverformat": ".2f"}
+    layout = {
+        "xaxis": {"type": "category", "title": {"text": "rater"}},
+        "yaxis": axis,
+        "shapes": [_rule(0)],
+        "showlegend": len(traces) > 1,
+    }
+    return chart("Severity", traces, layout, note) if traces else Html("")
 
 
 def raters_over_time(results: Analysis, order: list[str]) -> Html:
@@ -223,7 +263,7 @@ def differences(title: str, rows: pl.DataFrame, name: str, results: Analysis) ->
         "marker": {"size": 9, "color": BLUE},
         "error_y": margin,
     }
-    limit = results.config.thresholds.mean_diff
+    limit = results.config.points_of("mean_diff")
     layout = {
         "xaxis": {"type": "category"},
         "yaxis": {"title": {"text": _GAP}, "hoverformat": ".3f"},
@@ -236,7 +276,7 @@ def differences(title: str, rows: pl.DataFrame, name: str, results: Analysis) ->
 
 def _bias_axis(results: Analysis) -> Json:
     axis = {"title": {"text": "rater minus engine, points"}, "hoverformat": ".2f"}
-    return {"yaxis": axis, "shapes": _band(results.config.thresholds.bias)}
+    return {"yaxis": axis, "shapes": _band(results.config.points_of("bias"))}
 
 
 def _band(limit: float) -> list[Json]:

@@ -77,12 +77,13 @@ def report(found: Compared) -> str:
 
 def findings(found: Compared) -> Iterator[Finding]:
     ranked = found.strategies.drop_nulls("median_r").sort("median_r", descending=True, maintain_order=True)
+    if found.cases.filter(col("n") > 0)["case"].n_unique() == 1:  # then its weights are the regression's, at its cost
+        ranked = ranked.filter(col("strategy") != "mean-regression")
     if ranked.height > 1:
         best = ranked.row(0, named=True)
-        yield Finding("fine", "{strategy} agrees best with the experts: median r {median_r:.2f}".format(**best))
+        cost = f", on {n:,} rated records for a new case" if (n := best["ratings_for_new_case"]) else ""
+        yield Finding("fine", "{strategy} agrees best with the experts: median r {median_r:.2f}".format(**best) + cost)
         close = ranked.filter(col("median_r") >= best["median_r"] - CLOSE)
-        if found.cases.filter(col("n") > 0)["case"].n_unique() == 1:  # its weights came from this case's own ratings
-            close = close.filter((col("strategy") != "mean-regression") | (col("strategy") == best["strategy"]))
         cheapest = close.sort("ratings_for_new_case", maintain_order=True).row(0, named=True)
         if cheapest["ratings_for_new_case"] < best["ratings_for_new_case"]:
             yield Finding(
@@ -93,7 +94,9 @@ def findings(found: Compared) -> Iterator[Finding]:
     for note in found.notes:
         yield Finding("look", note[0].upper() + note[1:])
     for name, reason in found.undefined.items():
-        yield Finding("look", f"No {HEADINGS[name]}: {reason}")
+        lacking = found.strategies.filter(col(name).is_null())["strategy"]
+        which = f" for {', '.join(lacking)}" if len(lacking) < found.strategies.height else ""
+        yield Finding("look", f"No {HEADINGS[name]}{which}: {reason}")
 
 
 def _spread(found: Compared) -> Html:

@@ -36,7 +36,13 @@ MENU = {
     "Feed": "feed",
 }
 _RESCORE = {"response": "Response", "item": "Item", "administration": "Administration", "time": "Read at"}
-_RESCORE |= {"score": "Score", "machine": "Engine", "residual": "Gap from peers"}
+_RESCORE |= {
+    "score": "Score",
+    "machine": "Engine",
+    "coread": "Co-readers",
+    "status": "Status",
+    "residual": "Gap from peers",
+}
 
 
 class Console:
@@ -76,11 +82,17 @@ class Console:
             views.findings(),
             views.alerts("Every firing alert", views.results.alerts.filter(FIRING)),
             views.withdrawn(),
+            views.judged(),
         ]
 
     def _raters(self, views: Views, query: Query) -> Page:
         results = views.results
-        return "Raters", [charts.funnel(results), views.raters(results.raters, {}), views.flagged_raters()]
+        return "Raters", [
+            charts.funnel(results),
+            views.raters(results.snapshot.raters, {}),
+            *views.coreaders(),
+            views.flagged_raters(),
+        ]
 
     def _items(self, views: Views, query: Query) -> Page:
         return "Items", views.all_items()
@@ -104,11 +116,12 @@ class Console:
 
     def _rater(self, views: Views, query: Query) -> Page:
         results, rater = views.results, query.get("rater", "")
-        row = _one(results.raters, rater=rater)
+        row = _one(results.snapshot.raters, rater=rater)
         figures = {
             "Bias": "bias",
             "Rolling bias": "rolling_bias",
             "Gap from peers": "peer_gap",
+            "Gap from co-readers": "coread_gap",
             "Seeded exact": "seeded_exact",
         }
         series, doubted = results.reads(rater), results.rescore(rater)
@@ -124,6 +137,7 @@ class Console:
             section("Rescore list", download, page.table("The widest gaps", doubted.head(200), _RESCORE))
             if doubted.height
             else Html(""),
+            views.seeded_misses(series.filter(col("score") != col("expert"))),
             views.table("On each item", by_item, {"item": "Item", "n": "Reads", "bias": "Bias"}, about="item"),
             self._history(rater=rater),
         ]
@@ -178,7 +192,9 @@ class Console:
     async def _rescore(self, request: web.Request) -> web.Response:
         def write(query: Query) -> bytes:
             results, file = self._cache.whole(), BytesIO()
-            export.write_csv(file, results.rescore(_one(results.raters, rater=query.get("rater", ""))["rater"].item()))
+            export.write_csv(
+                file, results.rescore(_one(results.snapshot.raters, rater=query.get("rater", ""))["rater"].item())
+            )
             return file.getvalue()
 
         headers = {"Content-Disposition": 'attachment; filename="rescore.csv"'}
@@ -209,7 +225,8 @@ def _one(rows: pl.DataFrame, **about: str) -> pl.DataFrame:
 def _told(results: Analysis, **about: str | None) -> Html:
     """The gravest alert of each rule that is firing for a subject."""
     firing = results.firing.filter(col(key).eq_missing(value) for key, value in about.items())
-    firing = wording.gravest_first(firing).unique("rule", keep="first", maintain_order=True)
+    muted = firing["muted"].sum()
+    firing = wording.gravest_first(firing.filter(~col("muted"))).unique("rule", keep="first", maintain_order=True)
     found = [
         Finding(
             "act" if alert["rule"] in PAGING else "look",
@@ -219,6 +236,8 @@ def _told(results: Analysis, **about: str | None) -> Html:
         )
         for alert in firing.with_columns(subject=wording.subject(), step=wording.next_step()).iter_rows(named=True)
     ]
+    if muted:
+        found.append(Finding("look", f"An alert on the engine mutes {wording.count(int(muted), 'warning')} here"))
     return page.findings(found or [Finding("fine", "Nothing is firing")])
 
 

@@ -75,7 +75,7 @@ class MonitorMetrics:
         engines = engines.with_columns(value=(pl.int_range(pl.len()) == 0).cast(pl.Int8))
         yield self._gauge("engine_counts", "1 for the engine that counts, 0 for others", engines, ["engine"], "value")
         sizes = {kind: results.scopes.filter(KINDS[kind][0]).height for kind in KINDS} | {
-            "raters": results.raters.height
+            "raters": results.snapshot.raters.height
         }
         sizes["administrations"] += resting
         left = pl.DataFrame({"kind": list(MOST), "value": [max(0, sizes[kind] - MOST[kind]) for kind in MOST]})
@@ -114,7 +114,7 @@ class MonitorMetrics:
     def _raters(self, results: Analysis) -> Iterator[Metric]:
         """Those with an alert first, then the widest rolling bias."""
         flagged = col("rater").is_in(results.firing["rater"].drop_nulls().implode())
-        raters = results.raters.top_k(MOST["raters"], by=[flagged, col("rolling_bias").abs(), "rater"])
+        raters = results.snapshot.raters.top_k(MOST["raters"], by=[flagged, col("rolling_bias").abs(), "rater"])
         for figure in OF_RATER:
             if figure.exported:
                 yield self._gauge(f"rater_{figure.name}", figure.label, raters, ["rater"], figure.name)

@@ -14,7 +14,7 @@ from typing import Any, NewType
 import msgspec
 import polars as pl
 
-from raterwatch.findings.wording import Finding
+from raterwatch.findings.wording import Finding, url
 
 Html = NewType("Html", str)
 Json = dict[str, Any]  # a Plotly trace or layout; a Polars series may stand for a list
@@ -70,9 +70,11 @@ def facts(values: Mapping[str, str]) -> Html:
     return Html(f"<dl>{''.join(cells)}</dl>")
 
 
-def findings(found: Iterable[Finding]) -> Html:
+def findings(found: Iterable[Finding], linked: bool = False) -> Html:
     def one(finding: Finding) -> str:
-        headline = link(finding.headline, finding.link) if finding.link else escape(finding.headline)
+        headline = (
+            link(finding.headline, url(finding.subject)) if linked and finding.subject else escape(finding.headline)
+        )
         step = f"<p><em>Next:</em> {escape(finding.step)}</p>" if finding.step else ""
         return f'<li class="{finding.level}"><strong>{headline}</strong>{text(finding.detail)}{step}</li>'
 

@@ -38,7 +38,7 @@ def render(results: Analysis) -> str:
     return page.standalone(
         "Scoring report",
         [
-            section("What needs attention", views.findings(), views.headline()),
+            section("What needs attention", views.findings(), views.headline(), views.judged()),
             section("Raters", *_raters(results, views)),
             section(
                 "Items",
@@ -79,6 +79,8 @@ def _raters(results: Analysis, views: Views) -> list[Html]:
         charts.funnel(results),
         charts.raters_over_time(results, widest(raters, "rolling_bias")["rater"].to_list()),
         views.raters(raters, {"low": "Bias, 95% from", "high": "to"}),
+        *views.coreaders(),
+        views.seeded_misses(results.seeded_misses),
         views.flagged_raters(),
         table(
             "Raters on each item",
@@ -90,7 +92,7 @@ def _raters(results: Analysis, views: Views) -> list[Html]:
 
 
 def _responses(results: Analysis) -> list[Html]:
-    gap = results.config.adjudication_gap
+    gap = results.config.adjudication_gap_of("")
     how = "Where H1 and the engine are on different scale points, the one further from H2 is the outlier."
     return [
         table(

@@ -1,15 +1,15 @@
 """The findings and tables that the report and the console share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
-from raterwatch.figures import widest
+from raterwatch.figures import ENGINES, widest
 from raterwatch.findings import verdict, wording
 from raterwatch.findings.analysis import Analysis
 from raterwatch.web import charts, page
 from raterwatch.web.page import Html
-from streams.figures.catalogue import labels
+from streams.figures.catalogue import OF_RASCH, labels, names
 from streams.rules.episodes import SUBJECT
 
 col = pl.col
@@ -26,18 +26,18 @@ class Views:
     linked: bool = False  # whether each subject has a page of its own
 
     def findings(self) -> Html:
-        found = verdict.findings(self.results)
-        return page.findings(found if self.linked else (replace(finding, link="") for finding in found))
+        return page.findings(verdict.findings(self.results), self.linked)
 
     def headline(self) -> Html:
         counts, overall = self.results.counts, self.results.overall
         figures = {"Mean difference": overall.mean_diff, "Correlation": overall.r, "QWK": overall.qwk}
         figures |= {"QWK of two humans": overall.h1_h2.qwk if overall.h1_h2 else None, "PRMSE": overall.prmse}
         facts = page.facts(
-            {"Paired responses": f"{counts['paired']:,}", "Raters": f"{self.results.raters.height:,}"}
+            {"Paired responses": f"{counts['paired']:,}", "Raters": f"{self.results.snapshot.raters.height:,}"}
             | {name: wording.figure(value) for name, value in figures.items() if value is not None}
         )
-        return Html(facts + page.text(wording.engines(self.results.engine, self.results.other_engines)))
+        engines = wording.engines(self.results.engine, self.results.other_engines)
+        return Html(facts + page.text(f"{engines} {wording.drift_tested(self.results.coverage)}"))
 
     def alerts(self, title: str, episodes: pl.DataFrame) -> Html:
         """One line for each subject and rule, however often it has crossed the threshold."""
@@ -52,7 +52,13 @@ class Views:
             "value": "Value",
             "n": "n",
         }
-        columns |= {"cause": "Likely cause", "raised": "Raised", "cleared": "Cleared", "episodes": "Episodes"}
+        columns |= {
+            "cause": "Likely cause",
+            "muted": "Muted",
+            "raised": "Raised",
+            "cleared": "Cleared",
+            "episodes": "Episodes",
+        }
         moments = "Times are UTC." if self.results.timed else "Moments are row numbers, since the events have no times."
         return self.table(title, lines, columns, f"Each line shows its latest episode. {moments}")
 
@@ -65,12 +71,42 @@ class Views:
         )
 
     def raters(self, rows: pl.DataFrame, more: dict[str, str]) -> Html:
-        habits = labels("peer_gap", "noise_ratio", "spread_ratio", "seconds", "coded", "seeded_n", "seeded_exact")
+        habits = labels(
+            "peer_gap", "noise_ratio", "spread_ratio", "seconds", "halo", "coded", "seeded_n", "seeded_exact"
+        )
         columns = {"rater": "", "n": "", "bias": ""} | more | RATER | habits
         used = {
             name: heading for name, heading in columns.items() if name in RATER or rows[name].fill_null(0).abs().sum()
         }
+        if not rows["n"].sum():
+            used = {name: heading for name, heading in used.items() if name == "rater" or name not in RATER}
         return self.table("Raters", widest(rows, "rolling_bias"), used, "Above zero is lenient, and below is harsh.")
+
+    def coreaders(self) -> list[Html]:
+        rows = self.results.raters.filter((col("coreads") > 0) | col("severity").is_not_null())
+        shares = labels("coreads", "coread_gap", "coread_exact", "coread_adjacent", "coread_higher", "coread_lower")
+        note = (
+            "Severities are many-facet Rasch: above zero is harsh, and they compare only within a subset."
+            " A fit of 1 is as the model expects; above 1.5 is erratic, and below 0.5 too predictable."
+        )
+        columns = {"rater": "Rater"} | shares | labels(*names(OF_RASCH))
+        return [
+            charts.severities(rows),
+            self.table("Raters beside their co-readers", widest(rows, "coread_gap"), columns, note),
+        ]
+
+    def engines(self) -> Html:
+        note = "Each against H1, on all the open responses that it has scored."
+        return page.table("Engines", self.results.engines, ENGINES, note) if self.results.other_engines else Html("")
+
+    def judged(self) -> Html:
+        rows = self.results.coverage.with_columns(col("reasons").list.join("; "))
+        columns = {"rule": "Rule", "of": "Of", "judged": "Judged", "unjudged": "Not judged", "reasons": "Why not"}
+        return page.table("What was judged", rows, columns)
+
+    def seeded_misses(self, rows: pl.DataFrame) -> Html:
+        columns = {"rater": "Rater", "response": "Response", "item": "Item", "score": "Score", "expert": "Expert"}
+        return page.table("Missed seeded responses", rows, columns)
 
     def items(self, rows: pl.DataFrame, first: str = "item") -> Html:
         names = {"item": "Item", "administration": "Administration"}
@@ -90,6 +126,7 @@ class Views:
             charts.differences("Humans against the engine, by item", results.pooled_items, "item", results),
             self.table("Items over all administrations", results.pooled_items, columns),
             self.items(results.items),
+            self.engines(),
         ]
 
     def counts(self) -> Html:

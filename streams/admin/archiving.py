@@ -10,7 +10,6 @@ import polars as pl
 
 from streams.compiled import Rows
 from streams.count.counter import Counter
-from streams.count.frames import as_frame
 from streams.count.reads import NEVER
 from streams.figures import scopes
 from streams.figures.scopes import SCOPE
@@ -40,6 +39,8 @@ def archive(replica: Replica, leaving: Counter, responses: Rows, closed: Sequenc
     of_scopes = history.of_scopes(replica, horizon + 1).filter(history.settled(closed))
     of_raters = old.alerts.filter(~col("rule").is_in(ON_SCOPES)), raters.as_episodes(folded.episodes, names)
 
+    # What has left can no longer be adjudicated.
+    sums = tallies.named(leaving.sums, leaving.names).drop("moment").with_columns(col("unadjudicated") * 0)
     summary = msgspec.structs.replace(
         old.summary,
         closed=closed,
@@ -48,12 +49,12 @@ def archive(replica: Replica, leaving: Counter, responses: Rows, closed: Sequenc
         latest=_latest(old.summary.latest, _latest_read(leaving, clock)),
         engines_since=replica.counter.engines_since(),
         horizon=horizon,
-        **{kind: getattr(names, kind).all()[1:].to_list() for kind in ("raters", "items", "engines")},
+        **{kind: getattr(names, kind).all()[1:].to_list() for kind in ("raters", "items", "engines", "groups")},
     )
     return replace(
         old,
         summary=summary,
-        sums=scopes.add([old.sums, tallies.named(leaving.sums, leaving.names).drop("moment")]),
+        sums=scopes.add([old.sums, sums]),
         steps=_steps(old.steps, leaving, replica.interval, closed, horizon),
         recent=_recent(old.recent, leaving, (newest or clock) - replica.config.rolling_microseconds),
         reads=reads,
@@ -74,7 +75,7 @@ def _reads(replica: Replica, responses: Rows) -> tuple[pl.DataFrame, int]:
     before = np.cumsum(stays) - stays
     kept = ~stays & (times >= first_open)
     places = before[kept] - before[np.searchsorted(times, times[kept])]
-    return as_frame(timeline.reads(order[kept])).with_columns(place=places), first_open
+    return timeline.as_archived(order[kept]).with_columns(place=places), first_open
 
 
 def _steps(old: pl.DataFrame, leaving: Counter, interval: int, closed: list[str], horizon: int) -> pl.DataFrame:

@@ -63,7 +63,7 @@ class Counter:
             return np.arange(len(self.names.administrations))
         after, members = self.resolve(touched)
         self.sums.add(after, members, self.names.scales())
-        self.changed_from = min(self.changed_from, earliest, _earliest_changed(before, after))
+        self.changed_from = min(self.changed_from, earliest, _earliest_touched(self.filed.responses.rows, after))
         return after["administration"]
 
     def resolve(self, responses: Rows) -> tuple[Rows, Rows]:
@@ -144,6 +144,7 @@ class Counter:
 
     def _count_afresh(self) -> None:
         self.sums, self.changed_from = Sums(), NONE
+        self.filed.responses.used["touched"] = False
         for resolved, members in self.resolve_all():
             self.sums.add(resolved, members, self.names.scales())
 
@@ -162,13 +163,11 @@ def _fill(events: Rows, columns: _Columns) -> None:
 
 
 @compiled
-def _earliest_changed(before: Rows, after: Rows) -> int:
-    """The time of the earliest read whose response has changed in what its reads are judged by."""
+def _earliest_touched(responses: Rows, resolved: Rows) -> int:
+    """The time of the first read of any response that is marked, since each read is judged by the others too."""
     earliest = NEVER
-    for i in range(len(after)):
-        old, new = before[i], after[i]
-        scores = old.machine == new.machine and old.engine == new.engine and old.expert == new.expert
-        places = old.seeded == new.seeded and old.candidate == new.candidate and old.first_h1 == new.first_h1
-        if not (scores and places):
-            earliest = min(earliest, new.earliest)
+    for row in resolved:
+        if responses[row.response].touched:
+            responses[row.response].touched = False
+            earliest = min(earliest, row.earliest)
     return earliest

@@ -103,6 +103,7 @@ def locate(responses: Table, ids: Rows, items: Rows, events: Rows, touched: Rows
 def file_events(filed: Events, spellings: Spellings, events: Rows, engines_since: Rows) -> tuple[int, int, bool]:
     """File located events, and keep the time of each engine's earliest read in `engines_since`.
 
+    A response that may have changed is marked as `touched`.
     Returns the number of duplicates, the earliest time of a human's read that has changed, and whether
     a void has made `engines_since` wrong.
     """
@@ -115,9 +116,11 @@ def file_events(filed: Events, spellings: Spellings, events: Rows, engines_since
             repeated, changed = _contest(filed, spellings, number, event)
             duplicates += repeated
             if not changed:
+                response.touched |= not _same_content(event, filed.reads.rows[number])  # a loser can name a group
                 continue
         else:
             number = _new_read(filed, response, event)
+        response.touched = True
         read = filed.reads.rows[number]
         if is_independent(read.role):
             earliest = min(earliest, read.first_time)

@@ -9,8 +9,9 @@ from streams.count.table import LOWER
 from streams.count.wide import WIDE, add_product
 from streams.events.schema import ADJUDICATOR, EXPERT, HUMAN, MACHINE
 
-# An item's scale in units, the ends at which an engine's score is cut, and its raters' thresholds.
-ITEM = record(low="i8", high="i8", step="i8", least="i8", most="i8", bias="f8", reads="i8")
+# An item's scale in units, the ends at which an engine's score is cut, and its thresholds.
+# `weight` is what one of its points counts for among other items'.
+ITEM = record(low="i8", high="i8", step="i8", least="i8", most="i8", apart="i8", bias="f8", reads="i8", weight="f8")
 
 RESOLVED = record(
     response="i4",

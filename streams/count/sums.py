@@ -100,7 +100,7 @@ def _add_to_scope(
             candidate.y += sign * other
             _add_candidate(sums, candidate, 1)
     if not against_h2:
-        _add_coverage(sums, row, sign)
+        _add_coverage(sums, row, scale, sign)
         if row.reads and row.machine != NONE:
             _add_true_score(sums, row, sign)
 
@@ -153,7 +153,7 @@ def _add_true_score(sums: Row, row: Row, sign: int) -> None:
 
 
 @compiled
-def _add_coverage(sums: Row, row: Row, sign: int) -> None:
+def _add_coverage(sums: Row, row: Row, scale: Row, sign: int) -> None:
     """A void counts as a code where no other read has taken its seat."""
     has_h1, has_machine = row.h1 != NONE or row.h1_code != 0, row.machine != NONE or row.machine_code != 0
     sums.responses += sign * row.exists
@@ -163,3 +163,5 @@ def _add_coverage(sums: Row, row: Row, sign: int) -> None:
     sums.machine_coded += sign * (row.machine_code != 0 or (row.machine_void and not has_machine))
     sums.truncated += sign * row.truncated
     sums.rescored += sign * row.rescored
+    if row.h1 != NONE and row.h2 != NONE and row.adjudicator == NONE:
+        sums.unadjudicated += sign * (abs(row.h1 - row.h2) > scale.apart)

@@ -78,7 +78,10 @@ class Vocabulary:
 
     def _scale(self, item: str) -> tuple[float, ...]:
         # Number 0 is no item. It is all that an empty state has, and that needs no scale.
-        scale, thresholds = self._config.scale_of(item) if item else Scale(0, 1), self._config.thresholds_of(item)
-        margin = 2 * LARGEST_SCORE if self._config.truncate_margin == "off" else self._config.truncate_margin
+        config = self._config
+        scale = config.scale_of(item) if item else Scale(0, 1)
+        margin = 2 * LARGEST_SCORE if config.truncate_margin == "off" else config.truncate_margin
         low, high, step, reach = (round(points * UNIT) for points in (scale.low, scale.high, scale.step, margin))
-        return low, high, step, low - reach, high + reach, thresholds.bias, thresholds.reads
+        apart = round(config.adjudication_gap_of(item) * UNIT)
+        limits = config.points_of("bias", item), config.thresholds_of(item).reads, config.weight_of("bias", item)
+        return low, high, step, low - reach, high + reach, apart, *limits

@@ -8,10 +8,12 @@ from streams.scale import UNIT
 
 
 @compiled
-def add_to_window(rater: Row, window: Rows, difference: int) -> None:
-    place = rater.window_n % len(window)
-    rater.rolling_diff += difference - window[place]
-    window[place] = difference
+def add_to_window(rater: Row, window: Rows, difference: int, weight: float) -> None:
+    """The rule judges differences that are weighed to the programme's scale. The figure has them as they are."""
+    oldest, weighed = window[rater.window_n % len(window)], round(difference * weight)
+    rater.rolling_diff += difference - oldest.difference
+    rater.rolling_weighed += weighed - oldest.weighed
+    oldest.difference, oldest.weighed = difference, weighed
     rater.window_n += 1
 
 

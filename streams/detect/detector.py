@@ -11,6 +11,7 @@ from streams.compiled import Rows
 from streams.count.counter import Counter
 from streams.count.reads import NEVER
 from streams.count.table import Pile
+from streams.count.vocabulary import Vocabulary
 from streams.detect import habits
 from streams.detect.episodes import EPISODE
 from streams.detect.judge import MOST_EPISODES, judge
@@ -49,9 +50,9 @@ class Detector:
         judged = self.until(NEVER)
         times = [time for time in (self._latest(self.timeline.place_of(clock + 1)), archived) if time is not None]
         latest = max(times, default=clock)
-        raters, everyone = judged.state["raters"], judged.state["programme"][0].habits
-        log = Pile.of(EPISODE).with_room(4 * len(raters))
-        habits.judge_all(log, raters, everyone, self._settings.habits, latest)
+        raters = judged.state["raters"]
+        log = Pile.of(EPISODE).with_room(raters["habit_alerts"].size)
+        habits.judge_all(log, raters, judged.state["programme"][0], self._settings, latest)
         return Judged(judged.state, np.concatenate([judged.episodes, log.used[1:]]), latest)
 
     def until(self, time: int) -> Judged:
@@ -60,7 +61,7 @@ class Detector:
         self._go_back(stop)
         while self._done < stop:
             self._advance(stop)
-        self._make_room()
+        self._state = _with_room(self._state, self._counter.names)
         return Judged(self._state.checkpoint(), self._log.used[1:].copy())
 
     def updated_timeline(self) -> Timeline:
@@ -83,10 +84,8 @@ class Detector:
         while step < _PART and 4 * step <= end - self._done:
             step *= 2
         stop = min(end, (self._done // step + 1) * step)
-        reads = self.timeline.reads(self.timeline.order[self._done : stop])
-        while len(reads):
-            self._make_room()
-            reads = reads[judge(self._state, self._log, reads, self._counter.names.scales(), self._settings) :]
+        reads = self.timeline.with_groups(self.timeline.order[self._done : stop])
+        self._state, self._log = judge_all(self._state, self._log, *reads, self._counter.names, self._settings)
         self._done = stop
         if stop % spacing == 0 and _worth_keeping(stop, end):
             self._checkpoints = {at: kept for at, kept in self._checkpoints.items() if _worth_keeping(at, end)}
@@ -96,18 +95,27 @@ class Detector:
         size = sum(part.nbytes if isinstance(part, np.ndarray) else part.used.nbytes for part in self._state)
         return max(LEAST_SPACING, 1 << (size // _BYTES_A_READ).bit_length() >> 1)
 
-    def _make_room(self) -> None:
-        names = self._counter.names
-        self._state = self._state.with_room(len(names.raters), len(names.items), len(names.engines))
-        self._log = self._log.with_room(MOST_EPISODES)
-
     def _latest(self, stop: int) -> int | None:
         """The time of the last read that is not void."""
         for end in range(stop, 0, -64):
-            reads = self.timeline.reads(self.timeline.order[max(end - 64, 0) : end])
+            reads = self.timeline.alone(self.timeline.order[max(end - 64, 0) : end])
             if not reads["void"].all():
                 return int(reads["time"][~reads["void"]][-1])
         return None
+
+
+def judge_all(
+    state: State, log: Pile, reads: Rows, members: Rows, names: Vocabulary, settings: Settings
+) -> tuple[State, Pile]:
+    """As `judge`, with the tables grown as they fill."""
+    while len(reads):
+        state, log = _with_room(state, names), log.with_room(MOST_EPISODES)
+        reads = reads[judge(state, log, reads, members, names.scales(), settings) :]
+    return state, log
+
+
+def _with_room(state: State, names: Vocabulary) -> State:
+    return state.with_room(len(names.raters), len(names.items), len(names.engines), len(names.groups))
 
 
 def _worth_keeping(place: int, end: int) -> bool:

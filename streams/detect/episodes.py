@@ -13,8 +13,12 @@ RULES = (
     "rater_central",
     "rater_fast",
     "rater_accuracy",
+    "rater_halo",
+    "rater_coread_bias",
+    "raters_differ",
 )
 RATER_DRIFT, ENGINE_SHIFT, RATER_BIAS, RATER_ITEM_BIAS, RATER_ERRATIC = range(5)
+RATER_HALO, RATER_COREAD_BIAS, RATERS_DIFFER = range(8, 11)
 
 QUIET, LENIENT, HARSH, UNSIGNED = 0, 1, -1, 2
 ALERT = record(sign="i1", raised="i8", onset="i8", value="f8", n="i8")

@@ -3,159 +3,110 @@
 from streams.compiled import Row, Rows, compiled
 from streams.count.reads import NONE
 from streams.count.table import Pile, enter, has_room, pair_key
-from streams.count.wide import add_product
-from streams.detect import bias, engine_shift, habits, peers, rater_drift
-from streams.detect.episodes import QUIET, RATER_BIAS, RATER_ITEM_BIAS
+from streams.detect import bias, coreads, habits, rater_drift, support, versus_engine
+from streams.detect.episodes import RATER_BIAS, RATER_ITEM_BIAS
+from streams.detect.evidence import ALONE, UNNAMED, combined, in_sds, missing, tally
 from streams.detect.state import Settings, State
 from streams.scale import UNIT
 
-MOST_EPISODES = 16  # that one read can end
+MOST_EPISODES = 24  # that one read can end
 
 
 @compiled
-def judge(state: State, log: Pile, reads: Rows, scales: Rows, settings: Settings) -> int:
-    """Move the state on by READ rows. Returns how many were taken before a table was full."""
+def judge(state: State, log: Pile, reads: Rows, members: Rows, scales: Rows, settings: Settings) -> int:
+    """Move the state on by READ rows, whose groups are in `members`.
+
+    Returns how many were taken before a table was full.
+    """
     for i in range(len(reads)):
-        if not (has_room(state.rater_items, 1) and has_room(state.pools, 1) and has_room(state.members, 1)):
+        read = reads[i]
+        if not (_has_room(state, read.groups_stop - read.groups_start) and has_room(log, MOST_EPISODES)):
             return i
-        if not has_room(log, MOST_EPISODES):
-            return i
-        if reads[i].rater:
-            _judge_read(state, log, reads[i], scales[reads[i].item_number], settings)
+        if read.score != NONE and not (read.rescore or read.window_only):
+            _watch_feed(state.programme[0], state.items[read.item_number], read)
+            state.programme[0].drift_reads[UNNAMED] += not read.rater
+        if read.rater:
+            _judge_read(state, log, read, members, scales[read.item_number], settings)
     return len(reads)
 
 
 @compiled
-def _judge_read(state: State, log: Pile, read: Row, scale: Row, settings: Settings) -> None:
+def _has_room(state: State, groups: int) -> bool:
+    of_pools = has_room(state.pools, 1) and has_room(state.members, 1)
+    of_groups = has_room(state.groups, groups) and has_room(state.rater_groups, groups)
+    return of_pools and of_groups and has_room(state.rater_items, 1) and has_room(state.coreads, 2)
+
+
+@compiled
+def _watch_feed(programme: Row, item: Row, read: Row) -> None:
+    """Count the latest reads in a row that the engine has not answered, on items that it used to score."""
+    if read.answered:
+        programme.unanswered, item.has_engine = 0, True
+    elif item.has_engine and not read.seeded:
+        if not programme.unanswered:
+            programme.unanswered_since = read.time
+        programme.unanswered += 1
+
+
+@compiled
+def _judge_read(state: State, log: Pile, read: Row, members: Rows, scale: Row, settings: Settings) -> None:
     number, item, time = int(read.rater), int(read.item_number), read.time
     rater, programme = state.raters[number], state.programme[0]
     paired = read.score != NONE and read.machine != NONE and not read.seeded
     if paired:
-        bias.add_to_window(rater, state.windows[number], read.score - read.machine)
+        bias.add_to_window(rater, state.windows[number], read.score - read.machine, scale.weight)
+        coreads.fade(rater, state.windows.shape[1])
     if read.window_only:
         return
     on_item = state.rater_items.rows[enter(state.rater_items, pair_key(number, item))]
     bias.add_to_item(on_item, read)
-    habits.add(rater.habits, read, scale)
-    habits.add(programme.habits, read, scale)
+    habits.add(rater, programme, read, scale)
+    if paired:
+        difference = scale.weight * (read.score - read.machine) / UNIT
+        tally(rater.differences, difference, read, settings.thresholds.bias, settings.drift)
+    if read.coreaders:
+        coreads.add(state.coreads, rater, read, scale, settings.drift)
     rater.reads += not read.void
 
     silent = time <= programme.silent_until  # a migration has brought the alerts up to then
-    if paired:
-        _judge_against_peers(state, log, read, scale, settings, silent)
+    if read.score != NONE:
+        _test_drift(state, log, read, members, scale, settings, silent)
     if silent or read.void:
         return
     if paired:
-        n = min(rater.window_n, state.windows.shape[1])
-        bias.judge(log, rater.bias_alert, (RATER_BIAS, number, 0), rater.rolling_diff, n, settings.thresholds, time)
+        n, limits = min(rater.window_n, state.windows.shape[1]), settings.thresholds
+        bias.judge(log, rater.bias_alert, (RATER_BIAS, number, 0), rater.rolling_weighed, n, limits, time)
         bias.judge(log, on_item.alert, (RATER_ITEM_BIAS, number, item), on_item.diff, on_item.n, scale, time)
+    if read.coreaders:
+        coreads.judge(log, state.coreads, read, 0, settings.thresholds, settings.drift)
+        coreads.judge(log, state.coreads, read, item, scale, settings.drift)
     if rater.reads % int(settings.habits.every) == 0:
-        habits.judge(log, rater, number, programme.habits, settings.habits, time)
+        habits.judge(log, rater, number, programme, settings, time)
 
 
 @compiled
-def _judge_against_peers(state: State, log: Pile, read: Row, scale: Row, settings: Settings, silent: bool) -> None:
-    pool_number = enter(state.pools, pair_key(read.engine, read.item_number))
-    member_number = enter(state.members, pair_key(read.rater, pool_number))
-    pool, member = state.pools.rows[pool_number], state.members.rows[member_number]
-    _add_to_member(member, read.score - read.machine, read.machine)
-    if not pool.half:  # an engine's items are dealt into halves 1 and 2 as they appear
-        pool.half = 1 + state.engines[read.engine].pools % 2
-        state.engines[read.engine].pools += 1
-
-    span = scale.high - scale.low
-    machine = min(max(read.machine, scale.low - span), scale.high + span)  # untruncated, it may be anything
-    d, m = (read.score - machine) / UNIT, (machine - scale.low) / UNIT
-    as_peer = peers.counts_as_peer(pool, member)
-    if not silent:
-        moved, in_doubt = _test_engine(state, log, read, pool, member, (d, m), scale.bias, settings)
-        if moved != pool.moved:  # what peers gave before is no guide to what they give now
-            pool.moved = moved
-            peers.forget(pool, state.recent[pool_number], state.members.rows)
-            rater_drift.acquit_suspects(pool, state.raters, settings.drift.limit)
-        _test_rater(state, log, read, pool, member, (d, m), scale.bias, settings.drift, as_peer, in_doubt)
-    if as_peer:
-        drift = state.raters[read.rater].drift_alert
-        if drift.sign != QUIET:  # or the gap that they are paged for would count against their peers
-            d -= drift.value
-        peers.remember(pool, state.recent[pool_number], state.members.rows, member_number, d, m)
-        if pool.baseline.n < settings.engine_shift.baseline_reads:
-            peers.add_to_line(pool.baseline, d, m, 1)
-
-
-@compiled
-def _add_to_member(member: Row, d: int, m: int) -> None:
-    """The sums behind `peer_gap`."""
-    member.n += 1
-    add_product(member.m, 1, m)
-    add_product(member.d, 1, d)
-    add_product(member.mm, m, m)
-    add_product(member.md, m, d)
-
-
-@compiled
-def _test_engine(
-    state: State, log: Pile, read: Row, pool: Row, member: Row, point: tuple[float, float], bias: float, every: Settings
-) -> tuple[int, bool]:
-    """Returns the sign of the shift that covers the read's item, and whether that is in doubt."""
-    settings, engine = every.engine_shift, state.engines[read.engine]
-    counts = pool.raters > every.drift.peers and pool.baseline.n >= min(every.drift.peer_reads, settings.baseline_reads)
-    step = engine_shift.Step(0.0, 0.0, 0.0, read.time)
-    if counts:
-        step = engine_shift.step_of(pool.baseline, point[0], point[1], bias, settings, read.time)
-    i = pool.half - 1
-    half, half_reads = engine.halves[i], state.programme[0].half_reads
-    if counts and half.candidate != read.candidate:  # a candidate's items in a row are one step
-        half.candidate = read.candidate
-        half_reads[i] += 1
-        engine_shift.advance(half.shift, state.raters[read.rater].shares[i], half_reads[i], step, settings.limit, True)
-    everywhere, unsettled = engine_shift.of_all_items(engine, settings.limit)
-    in_doubt = unsettled > settings.pause
-
-    # An item waits to see whether the rest follow, so that one cause is one alert.
-    if everywhere != QUIET:
-        engine_shift.rest(pool.shift)
-    elif counts:
-        engine_shift.advance(pool.shift, member.share, pool.reads, step, settings.item_limit, not in_doubt)
-    alone = engine_shift.sign_of(pool.shift)
-
-    whole, own = state.shift_alerts[0], state.shift_alerts[read.item_number]
-    if engine_shift.announce(log, whole, 0, read, everywhere, settings.baseline_reads):
-        engine_shift.describe(whole.alert, engine.halves[0].shift, engine.halves[1].shift)
-    if engine_shift.announce(log, own, int(read.item_number), read, alone, settings.baseline_reads):
-        engine_shift.describe(own.alert, pool.shift, pool.shift)
-        own.alert.n //= 2
-    return everywhere + alone, in_doubt or engine_shift.unsettled(pool.shift, settings.item_limit) > settings.pause
-
-
-@compiled
-def _test_rater(
-    state: State,
-    log: Pile,
-    read: Row,
-    pool: Row,
-    member: Row,
-    point: tuple[float, float],
-    bias: float,
-    settings: Row,
-    as_peer: bool,
-    in_doubt: bool,
-) -> None:
-    others = pool.raters - (member.recent_n > 0)
-    if others < settings.peers or pool.recent.n - member.recent_n < settings.peer_reads:
+def _test_drift(state: State, log: Pile, read: Row, members: Rows, scale: Row, every: Settings, silent: bool) -> None:
+    settings, number = every.drift, int(read.rater)
+    engine, pool = missing(ALONE), 0
+    if read.machine != NONE and not read.seeded:
+        engine, pool = versus_engine.take(state, log, read, members, scale, every, silent)
+    people, from_partner = coreads.evidence(state.raters, state.items[read.item_number], read, scale, settings)
+    if silent:
         return
-    gap, sd = peers.gap(pool, member, point[0], point[1])
-    sd = max(sd, settings.least_sd * bias)  # or a quiet programme would page for trifles
-    z = min(max(gap / sd, -settings["clip"]), settings["clip"])
-    if as_peer:
-        rater_drift.witness(log, pool, state.raters, read, z, settings.limit)
-    if in_doubt:  # in a small pool, a rater's test could win the race with the engine's
+    found = combined(engine, people)
+    state.programme[0].drift_reads[found.reason] += 1
+    if not found.sd:
         return
-    number = int(read.rater)
+
     rater = state.raters[number]
-    if read.candidate != rater.step.candidate:
-        rater_drift.begin_step(rater, state.candidates[number], read, settings)
-        rater_drift.announce(log, rater, number, read.time)
-    allowance = settings.allowance * (1 + 1 / others)  # in a small pool, one peer moves the norm
-    rater_drift.add_read(rater, gap, z, allowance, max(bias / sd, allowance))
-    rater_drift.ask_for_witnesses(pool, rater, number, settings.limit)
+    step = rater.step
+    if read.candidate != step.candidate:
+        rater_drift.begin_step(state.raters, state.candidates[number], read, settings)
+        rater_drift.announce(log, state.raters, number, read.time, settings.limit)
+    rater_drift.add_read(step, found, scale, settings)
+    if engine.sd and people.weight <= 1:
+        rater_drift.add_source(step.of_engine, in_sds(engine.gap, engine.sd, settings), engine.allowance)
+        support.ask_for_witnesses(state.pools.rows[pool], rater, number, settings.limit)
+    if people.sd and (not step.of_partner.n or step.partner == read.partner):
+        step.partner = read.partner
+        rater_drift.add_source(step.of_partner, in_sds(from_partner, people.sd, settings), people.allowance)

@@ -6,43 +6,52 @@ alert needs two things more:
 
 - The rater has *changed*: the same sum, less their own usual gap, is at the limit too. Or they are *far*:
   the mean z of the climb exceeds the tolerance by `sigmas` standard errors.
-- Peers have *vouched* for the engine: they have since read the same items, and not shown the gap.
+- The gap is *borne out* as their own: see `support`. If one colleague alone shows it, `raters_differ` fires.
 
-It clears when the sum is back at zero.
+It clears when the sum is back at zero, or when co-readers overrule the engine.
 """
 
 import math
 
 from streams.compiled import Row, Rows, compiled
 from streams.count.table import Pile
-from streams.detect.episodes import HARSH, LENIENT, QUIET, RATER_DRIFT, report
-
-# A sequential test on peers' reads. Each adds SHARED - z, with z in the suspect's direction.
-SHARED = 0.3
-VOUCHED, ACQUITTED = 6.0, -12.0
+from streams.detect import support
+from streams.detect.episodes import HARSH, LENIENT, QUIET, RATER_DRIFT, RATERS_DIFFER, report
+from streams.detect.evidence import Evidence, in_sds
 
 
 @compiled
-def add_read(rater: Row, gap: float, z: float, allowance: float, tolerance: float) -> None:
-    step = rater.step
+def add_read(step: Row, found: Evidence, scale: Row, settings: Row) -> None:
     step.reads += 1
-    step.gap += gap
-    step.z += z
-    step.allowance += allowance
-    step.tolerance += tolerance
+    step.gap += found.gap * scale.weight
+    step.weight += found.weight
+    step.z += found.weight * in_sds(found.gap, found.sd, settings)
+    step.allowance += found.weight * found.allowance
+    step.tolerance += found.weight * max(scale.bias / found.sd, found.allowance)
 
 
 @compiled
-def begin_step(rater: Row, candidates: Rows, read: Row, settings: Row) -> None:
+def add_source(source: Row, z: float, allowance: float) -> None:
+    """To what the engine alone, or the partner alone, says of a step."""
+    source.n += 1
+    source.z += z
+    source.allowance += allowance
+
+
+@compiled
+def begin_step(raters: Rows, candidates: Rows, read: Row, settings: Row) -> None:
     """Take the step that has ended. A step is a rater's reads of one candidate in a row, which share their errors.
 
     For the same reason, a return to one of the rater's latest candidates adds nothing.
     """
+    rater = raters[read.rater]
     step = rater.step
     if step.reads and not step.returning:
-        _take_step(rater, step, settings)
+        _take_step(rater, step, raters[step.partner].beside, settings)
     step.candidate, step.time, step.returning = read.candidate, read.time, False
-    step.reads, step.gap, step.z, step.allowance, step.tolerance = 0, 0, 0, 0, 0
+    step.reads, step.gap, step.weight, step.z, step.allowance, step.tolerance = 0, 0, 0, 0, 0, 0
+    for source in step.of_engine, step.of_partner:
+        source.n, source.z, source.allowance = 0, 0, 0
     for candidate in candidates:
         step.returning |= candidate == read.candidate
     candidates[rater.candidates % len(candidates)] = read.candidate
@@ -64,94 +73,66 @@ def _variance(rater: Row, z: float, reads: int, settings: Row) -> float:
 
 
 @compiled
-def _take_step(rater: Row, step: Row, settings: Row) -> None:
-    allowance, tolerance, limit = step.allowance / step.reads, step.tolerance / step.reads, settings.limit
-    variance = _variance(rater, step.z / step.reads, step.reads, settings)
+def _take_step(rater: Row, step: Row, beside: Row, settings: Row) -> None:
+    allowance, tolerance, limit = step.allowance / step.weight, step.tolerance / step.weight, settings.limit
+    mean, weight = step.z / step.weight, step.weight / step.reads
+    variance = _variance(rater, mean * math.sqrt(weight), step.reads, settings)
     for i in range(2):
-        side, z = rater.drift[i], (1 - 2 * i) * step.z / step.reads
+        side, z = rater.drift[i], (1 - 2 * i) * mean
         if side.height == 0:
-            side.gap, side.reads, side.onset, side.excess, side.steps = 0, 0, step.time, 0, 0
+            side.gap, side.reads, side.onset, side.excess, side.weight = 0, 0, step.time, 0, 0
+            support.restart(side)
         side.gap += step.gap
         side.reads += step.reads
-        side.excess += z - tolerance
-        side.steps += 1
+        side.excess += weight * (z - tolerance)
+        side.weight += weight
+        _add_support(side, 1 - 2 * i, step, beside, variance, limit)
 
         usual = max(side.usual_sum / (side.usual_steps + settings.gap_prior), 0)
         if side.height < limit / 2:  # or a drift would teach the test that it is usual
             side.usual_sum += z
             side.usual_steps += 1
-        side.height = min(max(side.height + (z - allowance) / variance, 0), limit)
-        side.change = min(max(side.change + (z - usual - allowance) / variance, 0), limit)
+        side.height = min(max(side.height + weight * (z - allowance) / variance, 0), limit)
+        side.change = min(max(side.change + weight * (z - usual - allowance) / variance, 0), limit)
 
-        far = side.excess > settings.sigmas * math.sqrt(variance * side.steps)
+        far = side.excess > settings.sigmas * math.sqrt(variance * side.weight)
         side.proven |= side.height >= limit and (side.change >= limit or far)
         if side.height < limit / 2:
             side.proven, side.witnessed, side.vouched = False, 0, False
+    if step.of_partner.n:
+        beside.n += 1
+        beside.z += step.of_partner.z / step.of_partner.n
 
 
 @compiled
-def announce(log: Pile, rater: Row, number: int, time: int) -> None:
+def _add_support(side: Row, sign: int, step: Row, beside: Row, variance: float, limit: float) -> None:
+    engine, partner = step.of_engine, step.of_partner
+    if engine.n:
+        evidence = (sign * engine.z - engine.allowance) / engine.n / variance
+        side.by_engine = min(max(side.by_engine + evidence, -limit), limit)
+    if partner.n:
+        evidence = (sign * partner.z - partner.allowance) / partner.n / variance
+        support.add_from_partner(side, step.partner, beside, partner.z / partner.n, evidence, limit)
+
+
+@compiled
+def announce(log: Pile, raters: Rows, number: int, time: int, limit: float) -> None:
+    rater = raters[number]
     for i in range(2):
         side = rater.drift[i]
-        side.firing = side.height > 0 if side.firing else side.proven and side.vouched
-    sign = LENIENT if rater.drift[0].firing else HARSH if rater.drift[1].firing else QUIET
-    alert = rater.drift_alert
-    if report(log, alert, (RATER_DRIFT, number, 0), sign, time):
-        side = rater.drift[(1 - sign) // 2]
+        if side.firing:
+            side.firing = side.height > 0 and not support.is_overruled(side, limit)
+        else:
+            side.firing = side.proven and support.is_borne_out(side, 1 - 2 * i, raters, limit)
+        side.differing = not side.firing and support.rests_on_one_partner(side, limit)
+    up, down = rater.drift[0], rater.drift[1]
+    _report(log, rater.drift_alert, (RATER_DRIFT, number, 0), rater.drift, up.firing, down.firing, time)
+    _report(log, rater.pair_alert, (RATERS_DIFFER, number, 0), rater.drift, up.differing, down.differing, time)
+
+
+@compiled
+def _report(log: Pile, alert: Row, subject: tuple[int, int, int], sides: Rows, up: bool, down: bool, time: int) -> None:
+    sign = LENIENT if up else HARSH if down else QUIET
+    if report(log, alert, subject, sign, time):
+        side = sides[(1 - sign) // 2]
         alert.value, alert.n, alert.onset = side.gap / side.reads, side.reads, side.onset
-
-
-@compiled
-def _is_suspect(side: Row, limit: float) -> bool:
-    return bool(side.height >= limit / 2 and not side.vouched and not side.firing)
-
-
-@compiled
-def ask_for_witnesses(pool: Row, rater: Row, number: int, limit: float) -> None:
-    """Enter a rater whose sum is halfway up among the pool's suspects, in the place of the oldest."""
-    for i in range(2):
-        suspect = 2 * number + i
-        if _is_suspect(rater.drift[i], limit):
-            listed = False
-            for other in pool.suspects:
-                listed |= other == suspect
-            if not listed:
-                pool.suspects[pool.next_suspect] = suspect
-                pool.next_suspect = (pool.next_suspect + 1) % len(pool.suspects)
-
-
-@compiled
-def witness(log: Pile, pool: Row, raters: Rows, read: Row, z: float, limit: float) -> None:
-    """Weigh a read for each of the pool's other suspects.
-
-    While one rater reads alone, their drift and a shift of the engine look the same. The next readers
-    tell which it was.
-    """
-    for place in range(len(pool.suspects)):
-        number, i = divmod(pool.suspects[place], 2)
-        if number == 0 or number == read.rater:
-            continue
-        side = raters[number].drift[i]
-        if not _is_suspect(side, limit):
-            pool.suspects[place] = 0
-            continue
-        side.witnessed += SHARED - (1 - 2 * i) * z
-        if side.witnessed >= VOUCHED:
-            side.vouched = True
-            announce(log, raters[number], number, read.time)
-        elif side.witnessed <= ACQUITTED:
-            _acquit(side)
-
-
-@compiled
-def acquit_suspects(pool: Row, raters: Rows, limit: float) -> None:
-    """The engine has moved, which accounts for them."""
-    for suspect in pool.suspects:
-        side = raters[suspect // 2].drift[suspect % 2]
-        if suspect and _is_suspect(side, limit):
-            _acquit(side)
-
-
-@compiled
-def _acquit(side: Row) -> None:
-    side.height, side.change, side.proven, side.witnessed = 0, 0, False, 0

@@ -5,9 +5,11 @@ import polars as pl
 
 from streams.compiled import Rows, compiled
 from streams.count.counter import Counter
+from streams.count.frames import as_frame, as_rows
 from streams.count.reads import NONE, VOID, Events
 from streams.count.resolve import truncate
 from streams.count.table import LOWER
+from streams.detect.pairing import add_coreaders, is_rescore
 from streams.detect.state import READ
 from streams.events.schema import HUMAN, MACHINE
 
@@ -19,8 +21,10 @@ class Timeline:
     so it has a `place` instead: how many of the others came before it in its instant.
     """
 
-    def __init__(self, counter: Counter, archived: Rows, places: Rows) -> None:
-        self._counter, self._archived, self._places = counter, archived, places
+    def __init__(self, counter: Counter, archived: pl.DataFrame) -> None:
+        self._counter, self._archived = counter, as_rows(archived, READ)
+        self._places = archived.get_column("place", default=pl.Series(dtype=pl.Int64)).to_numpy()
+        self._archived_groups = archived.get_column("groups", default=None)
         self._order = np.zeros(0, np.int32)
         self._length = 0
         self._unlisted = 1  # the first of the counter's reads that is not yet here
@@ -52,13 +56,42 @@ class Timeline:
         _times(numbers, self._counter.filed.reads.rows, self._archived, times)
         return times
 
-    def reads(self, numbers: Rows) -> Rows:
-        """READ rows, with today's winning scores."""
+    def alone(self, numbers: Rows) -> Rows:
+        """READ rows, with today's winning scores. The counter's have no co-readers or groups."""
         names, rows = self._counter.names, np.zeros(len(numbers), READ)
         _gather(numbers, self._counter.filed, names.ids.texts.table.rows, names.scales(), rows)
         rows[numbers < 0] = self._archived[-1 - numbers[numbers < 0]]
         rows["rater"] *= ~names.anonymous()[rows["rater"]]
         return rows
+
+    def reads(self, numbers: Rows) -> Rows:
+        """With their co-readers."""
+        add_coreaders(self._counter, numbers, rows := self.alone(numbers))
+        rows["partner"] *= ~self._counter.names.anonymous()[rows["partner"]]
+        return rows
+
+    def with_groups(self, numbers: Rows) -> tuple[Rows, Rows]:
+        """READ rows, and the members of their groups."""
+        rows, own = self.reads(numbers), numbers > 0
+        if len(self._counter.names.groups) == 1:
+            return rows, np.zeros(0, np.int32)
+        responses, places = np.unique(self._counter.filed.reads.rows["response"][numbers[own]], return_inverse=True)
+        resolved, members = self._counter.resolve(responses)
+        for edge in "groups_start", "groups_stop":
+            rows[edge][own] = resolved[edge][places]
+        if self._archived_groups is not None and not own.all():
+            groups = self._archived_groups.gather(-1 - numbers[~own])
+            lengths = groups.list.len().to_numpy()
+            rows["groups_stop"][~own] = stops = len(members) + lengths.cumsum()
+            rows["groups_start"][~own] = stops - lengths
+            members = np.append(members, groups.explode().drop_nulls().to_numpy())
+        return rows, members
+
+    def as_archived(self, numbers: Rows) -> pl.DataFrame:
+        """Without their `place`."""
+        rows, members = self.with_groups(numbers)
+        groups = pl.lit(pl.Series(members).implode()).list.gather(pl.int_ranges("groups_start", "groups_stop"))
+        return as_frame(rows).with_columns(groups=groups).drop("groups_start", "groups_stop")
 
     def identify(self, numbers: Rows) -> pl.DataFrame:
         """The `response`, `item` and `administration` of some of the counter's reads."""
@@ -127,20 +160,15 @@ def _gather(numbers: Rows, filed: Events, ids: Rows, scales: Rows, rows: Rows) -
             continue
         read, row = reads[numbers[i]], rows[i]
         response = filed.responses.rows[read.response]
-        row.time, row.score, row.seconds, row.item_number = (
-            read.first_time,
-            read.score,
-            read.seconds,
-            response.key & LOWER,
-        )
+        row.time, row.score, row.seconds = read.first_time, read.score, read.seconds
+        row.item_number = response.key & LOWER
         row.seeded, row.coded, row.void = response.expert != 0, read.code != 0, read.code == VOID
+        row.candidate = ids[response.key >> 32 if row.seeded else response.candidate].key % 2**30 + 1
         row.machine = row.expert = NONE
         if row.seeded:
             row.expert = reads[response.expert].score
         elif response.machine:
             row.machine = truncate(reads[response.machine].score, scales[row.item_number])
-            row.engine = reads[response.machine].rater
-            row.candidate = ids[response.candidate].key % 2**30 + 1
-        # A rescore is picked for its gap, so it says nothing of its own rater.
-        rescore = read.role == 1 and numbers[i] != response.first_h1 and not row.seeded and not row.void
-        row.rater = 0 if rescore else read.rater
+            row.engine, row.answered = reads[response.machine].rater, True
+        row.rescore = not row.seeded and not row.void and is_rescore(response, read, numbers[i])
+        row.rater = 0 if row.rescore else read.rater

@@ -110,6 +110,12 @@ DERIVED = (
 
 _UNPAIRED, _UNSEEDED = "no read has an engine score", "no seeded response was read"
 _UNVARIED = "it needs reads that vary, of the rater and of peers"
+_NO_COREADS = "no other rater has read the same responses"
+
+
+def _of_pairs(name: str, label: str, count: pl.Expr) -> Figure:
+    return Figure(name, label, ratio(count, col("coread_pairs")), _NO_COREADS, exported=False)
+
 
 # From a rater's sums.
 OF_RATER = (
@@ -130,10 +136,29 @@ OF_RATER = (
     Figure("seeded_n", "Seeded reads", exported=False),
     Figure("seeded_exact", "Seeded exact", ratio(col("seeded_exact"), col("seeded_n")), _UNSEEDED, exported=False),
     Figure("seeded_bias", "Seeded bias", _mean("seeded_diff", "seeded_n"), _UNSEEDED, exported=False),
+    Figure("halo", "Flat profiles", undefined="no candidate was read on three traits in a row", exported=False),
+    Figure("coreads", "Co-reads"),
+    Figure("coread_gap", "Gap from co-readers", ratio(col("coread_gap"), col("coreads")), _NO_COREADS),
+    _of_pairs("coread_exact", "Same as co-reader", col("coread_pairs") - col("coread_higher") - col("coread_lower")),
+    _of_pairs("coread_adjacent", "Within a step", col("coread_adjacent")),
+    _of_pairs("coread_higher", "Higher", col("coread_higher")),
+    _of_pairs("coread_lower", "Lower", col("coread_lower")),
+)
+
+_UNLINKED = "no other rater has read the same candidates and items in an open administration"
+
+# From the Rasch model, which is fitted only on request.
+OF_RASCH = (
+    Figure("severity", "Severity, logits", undefined=_UNLINKED, exported=False),
+    Figure("severity_se", "SE", undefined=_UNLINKED, exported=False),
+    Figure("infit", "Infit", undefined=_UNLINKED, exported=False),
+    Figure("outfit", "Outfit", undefined=_UNLINKED, exported=False),
+    Figure("fair_average", "Fair average", undefined=_UNLINKED, exported=False),
+    Figure("subset", "Subset", undefined=_UNLINKED, exported=False),
 )
 
 OF_SCOPE = (*COMPARISON, *OF_ENGINE, *DERIVED)
-FIGURES = {figure.name: figure for figure in (*OF_SCOPE, *OF_RATER)}
+FIGURES = {figure.name: figure for figure in (*OF_SCOPE, *OF_RATER, *OF_RASCH)}
 
 
 def names(figures: tuple[Figure, ...]) -> list[str]:

@@ -16,16 +16,17 @@ _SUMS = ("n", "m", "d", "mm", "md")
 col = pl.col
 
 
-def steady_gaps(lines: pl.DataFrame) -> pl.DataFrame:
-    """Each rater's `peer_gap`: the mean gap of their reads. The `lines` are `fitted`."""
-    own = lines.drop_nulls("level")
+def gap_sums(lines: pl.DataFrame) -> pl.DataFrame:
+    """For each `fitted` line that has peers, the sums of its reads' gaps and differences, in points."""
     gap = (col("d") - col("slope") * col("m")) / UNIT - col("level") * col("n")
-    whole = (gap * UNIT).round().cast(pl.Int128)  # so that the sum does not depend on the store's order
-    return (
-        own.group_by("rater")
-        .agg(whole.sum(), col("n").sum())
-        .select("rater", peer_gap=ratio(col("d"), col("n")) / UNIT)
-    )
+    return lines.drop_nulls("level").select(*_LINE, "n", gap=gap, difference=col("d") / UNIT)
+
+
+def steady_gaps(lines: pl.DataFrame) -> pl.DataFrame:
+    """Each rater's `peer_gap`: the mean gap of their reads."""
+    whole = (col("gap") * UNIT).round().cast(pl.Int128)  # so that the sum does not depend on the store's order
+    sums = gap_sums(lines).group_by("rater").agg(whole.sum(), col("n").sum())
+    return sums.select("rater", peer_gap=ratio(col("gap"), col("n")) / UNIT)
 
 
 def with_residuals(lines: pl.DataFrame, series: pl.DataFrame) -> pl.DataFrame:

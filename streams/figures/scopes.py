@@ -14,17 +14,17 @@ SCOPE = ("against", *NAMES)
 
 COVERAGE = ("responses", "human_only", "machine_only", "human_coded", "machine_coded")
 CANDIDATE_SUMS = tuple(f"candidate_{name}" for name in ("n", "x", "y", "xx", "yy", "xy"))
-RULE_SUMS = ("n", "x", "y", "xx", "yy", "xy", "p", "pp", "xp", *CANDIDATE_SUMS)  # those that rules read
+RULE_SUMS = ("n", "x", "y", "xx", "yy", "xy", "p", "pp", "xp", "truncated", *CANDIDATE_SUMS)  # those that rules read
 SUMS = (
     *RULE_SUMS,
     *("exact_n", "adjacent_n", "cluster_nn", "cluster_nd", "cluster_dd"),
     *("true_n", "true_reads", "true_reads_squared", "true_total", "true_squares", "true_between", "true_miss"),
-    *(*COVERAGE, "truncated", "rescored"),
+    *(*COVERAGE, "rescored", "unadjudicated"),
 )
 # These fit 64 bits. The others are of scores in units, and have 128.
 COUNTS = (
     *("n", "candidate_n", "exact_n", "adjacent_n", "cluster_nn", "true_n", "true_reads", "true_reads_squared"),
-    *(*COVERAGE, "truncated", "rescored"),
+    *(*COVERAGE, "truncated", "rescored", "unadjudicated"),
 )
 
 _all = {name: pl.col(name) == ALL for name in SCOPE}

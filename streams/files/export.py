@@ -29,7 +29,7 @@ def write(path: Path, parts: Iterable[pl.DataFrame]) -> None:
 
 def write_csv(file: IO[bytes], table: pl.DataFrame, separator: str = ",", header: bool = True) -> None:
     """A struct becomes columns such as `groups.language`. Text that a spreadsheet would run gets an apostrophe."""
-    flat = table.unnest(pl.selectors.struct(), separator=".")
+    flat = table.unnest(pl.selectors.struct(), separator=".").with_columns(pl.col(pl.List(pl.String)).list.join("; "))
     texts = (pl.col(name) for name, dtype in flat.schema.items() if dtype == pl.String)
     formula = r"^[=+\-@\t\r]"
     flat = flat.with_columns(

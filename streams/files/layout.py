@@ -77,10 +77,10 @@ class Layout:
         for name in self.groups:
             if plain(name) not in found.union(map(plain, dimensions)):
                 raise _missing(headers, name, "--group NAME")
-        # Wide files may hold only one side, but not if one of their other columns could be the other.
+        # Wide files may hold only one side, but not if one of their other columns could be the only other.
         fields = found.union(self.columns)
         spare = any(header == "score" or not self.knows(header) for header in found) and "role" not in fields
-        for side, names in ("machine", {"machine"}), ("h1", {"h1", "h1_code"}):
+        for side, names in ("machine", {"machine", "h2", "expert"}), ("h1", {"h1", "h1_code"}):
             if spare and names.isdisjoint(fields):
                 raise _missing(headers, side, f"--column {side}=NAME")
         if unused := [header[:40] for own in headers.values() for header in own if header and not self.knows(header)]:

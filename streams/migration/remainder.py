@@ -18,6 +18,7 @@ from streams.rules.catalogue import ON_SCOPES
 from streams.store.archive import Archive, Summary
 
 col = pl.col
+_NOT_KEPT = dict.fromkeys(("truncated", "rescored", "unadjudicated"), 0)
 
 
 def as_counted(events: pl.DataFrame, config: Config) -> pl.DataFrame:
@@ -79,10 +80,10 @@ def archive(stored: Stored, recounted: Replica, summary: Summary) -> Archive:
 def _sums(stored: Stored, recounted: Replica, summary: Summary) -> pl.DataFrame:
     kept = col("administration").is_in([*summary.closed, *summary.erased]) | scopes.GROUP_ITEM
     old = stored.by_administration("scopes").with_columns(
-        true_squares=col("true_within") + col("true_between"), truncated=0, rescored=0
+        true_squares=col("true_within") + col("true_between"), **_NOT_KEPT
     )
     counted = tallies.named(recounted.counter.sums, recounted.counter.names)
-    counted = counted.with_columns(col(SUMS) * -1).with_columns(truncated=0, rescored=0)
+    counted = counted.with_columns(col(SUMS) * -1).with_columns(**_NOT_KEPT)
     rest = scopes.add(part.filter(kept).select(*SCOPE, col(SUMS).cast(pl.Int128)) for part in (old, counted))
     return rest.filter(col("responses") + col("n") > 0).with_columns(col(COUNTS).cast(pl.Int64))
 

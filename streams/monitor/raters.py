@@ -9,7 +9,16 @@ from streams.count.frames import as_frame
 from streams.count.table import LOWER
 from streams.count.vocabulary import Vocabulary
 from streams.detect import episodes as detected
-from streams.detect.episodes import ENGINE_SHIFT, EPISODE, RATER_BIAS, RATER_DRIFT, RATER_ERRATIC, RATER_ITEM_BIAS
+from streams.detect.episodes import (
+    ENGINE_SHIFT,
+    EPISODE,
+    RATER_BIAS,
+    RATER_COREAD_BIAS,
+    RATER_DRIFT,
+    RATER_ERRATIC,
+    RATER_ITEM_BIAS,
+    RATERS_DIFFER,
+)
 from streams.detect.state import HABIT_FIGURES, MEMBER_SUMS, RATER_SUMS, Checkpoint
 from streams.figures import peers
 from streams.figures.catalogue import FIGURES, OF_RATER
@@ -42,7 +51,7 @@ def figures(
     """From the tables of `on_items` and `lines`. A rater whose reads are all void is left out."""
     rows = state["raters"]
     own = as_frame(rows, ("rolling_diff", *HABIT_FIGURES)).fill_nan(None)
-    own = own.with_columns(
+    own = own.hstack(as_frame(rows["coreads"])).with_columns(
         rater=names.raters.all()[: len(rows)], rolling_n=np.minimum(rows["window_n"], config.rolling_reads)
     )
     sums = items.group_by("rater").agg(col(RATER_SUMS).sum()).filter(col("reads", "seeded_n").pipe(_any))
@@ -51,13 +60,15 @@ def figures(
 
 
 def firing(state: Checkpoint, names: Vocabulary) -> pl.DataFrame:
-    raters, cells, shifts = state["raters"], state["rater_items"], state["shift_alerts"]
+    raters, cells, shared, shifts = (state[name] for name in ("raters", "rater_items", "coreads", "shift_alerts"))
     everyone = np.arange(len(raters))
     standing = [
         _standing(RATER_DRIFT, raters["drift_alert"], everyone, 0),
         _standing(ENGINE_SHIFT, shifts["alert"], 0, np.arange(len(shifts))),
         _standing(RATER_BIAS, raters["bias_alert"], everyone, 0),
         _standing(RATER_ITEM_BIAS, cells["alert"], cells["key"] >> 32, cells["key"] & LOWER),
+        _standing(RATER_COREAD_BIAS, shared["alert"], shared["key"] >> 32, shared["key"] & LOWER),
+        _standing(RATERS_DIFFER, raters["pair_alert"], everyone, 0),
         *(_standing(RATER_ERRATIC + i, alerts, everyone, 0) for i, alerts in enumerate(raters["habit_alerts"].T)),
     ]
     return as_episodes(np.concatenate(standing), names).with_columns(cleared=pl.lit(None, pl.Int64))
@@ -70,7 +81,7 @@ def as_episodes(rows: Rows, names: Vocabulary) -> pl.DataFrame:
         **dict.fromkeys(("administration", "dimension", "group"), pl.lit(ALL)),
         rule=pl.Series(detected.RULES).gather(table["rule"]),
         direction=col("sign").replace_strict(DIRECTIONS, return_dtype=pl.String),
-        onset=pl.when(col("rule") <= ENGINE_SHIFT).then("onset"),
+        onset=pl.when(col("rule").is_in([RATER_DRIFT, ENGINE_SHIFT, RATERS_DIFFER])).then("onset"),
     )
     return table.select(*episodes.EPISODE)
 

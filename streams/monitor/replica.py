@@ -8,9 +8,8 @@ import polars as pl
 from streams.compiled import Rows
 from streams.config import Config
 from streams.count.counter import Counter
-from streams.count.frames import as_rows
 from streams.detect.detector import Detector
-from streams.detect.state import READ, State
+from streams.detect.state import State
 from streams.detect.timeline import Timeline
 from streams.events.block import Block
 from streams.events.groups import IS
@@ -31,13 +30,12 @@ class Replica:
         self.lock = threading.RLock()
         self.head = Head()  # the last that it has come up to
         self.counter = Counter(config, archive.summary.engines_since)
-        for kind in "raters", "items", "engines":
+        for kind in "raters", "items", "engines", "groups":
             getattr(self.counter.names, kind).number(pl.Series(getattr(archive.summary, kind), dtype=pl.String))
         self.counter.names.administrations.number(pl.Series(archive.summary.closed, dtype=pl.String))
         if archive.sums.height:  # so that they count towards the limit
             self.counter.names.groups.number(archive.sums.select(_GROUP.unique().sort()).to_series())
-        places = archive.reads["place"].to_numpy() if archive.reads.height else np.zeros(0, np.int64)
-        timeline = Timeline(self.counter, as_rows(archive.reads, READ), places)
+        timeline = Timeline(self.counter, archive.reads)
         self.detector = Detector(self.counter, timeline, State.stored(archive.detector, config))
         self._changed = np.zeros(0, np.int64)
         self._entry = self._mark = self._blocks = 0

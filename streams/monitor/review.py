@@ -95,7 +95,7 @@ def _judged(rows: pl.DataFrame, config: Config) -> pl.DataFrame:
 
 
 def _reduce(rows: pl.DataFrame, replica: Replica) -> list[pl.DataFrame]:
-    apart = (col("h1") - col("h2")).abs() > units(pl.lit(replica.config.adjudication_gap))
+    apart = (col("h1") - col("h2")).abs() > units(replica.config.by_item(replica.config.adjudication_gap_of))
     sides = ("h1", "h1_code", "human_void"), ("engine", "machine_code", "machine_void")
     return [
         _shown(rows.drop_nulls("outlier"), replica),
@@ -142,7 +142,7 @@ def _paired_reads(replica: Replica) -> Iterator[pl.DataFrame]:
         raters = replica.counter.names.raters.all().cast(pl.Categorical)
         own = timeline.order[timeline.order > 0]
         for numbers in np.array_split(own, len(own) // PART + 1):
-            reads = timeline.reads(numbers)
+            reads = timeline.alone(numbers)
             paired = (reads["rater"] > 0) & (reads["score"] != NONE) & (reads["machine"] != NONE)
             reads, who = (
                 reads[paired],

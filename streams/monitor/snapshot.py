@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from streams.compiled import Row
 from streams.figures import compute
 from streams.figures.scopes import AGAINST_ENGINE, COVERAGE, OVERALL
-from streams.monitor import history, raters, tallies
+from streams.monitor import grounds, history, raters, tallies
 from streams.monitor.replica import Replica
 from streams.rules import episodes
 from streams.rules.catalogue import ON_SCOPES
@@ -30,6 +31,11 @@ class Snapshot:
     rater_items: pl.DataFrame
     lines: pl.DataFrame  # of each rater's peers
     alerts: pl.DataFrame
+    programme: Row  # the detector's counts of what it has judged
+    # The three tables of `grounds`.
+    grounds: pl.DataFrame
+    rater_grounds: pl.DataFrame
+    rater_groups: pl.DataFrame
 
     @property
     def counts(self) -> dict[str, int]:
@@ -58,13 +64,18 @@ def present(
         items, lines = raters.on_items(judged.state, names, config), raters.lines(judged.state, names)
         figures = raters.figures(judged.state, items, lines, names, config)
         of_raters, engines = raters.firing(judged.state, names), list(replica.counter.engines_since())
+        evidence = (
+            grounds.of_raters(judged.state, names, lines, config),
+            grounds.of_each_rater(judged.state, names),
+            grounds.of_groups(judged.state, names),
+        )
     scopes = compute.of_scopes(sums, config)
     points = compute.with_limits(scopes, config)
     of_scopes = _up_to_now(episodes.none() if fired is None else fired, scopes, points, replica, judged.latest)
     alerts = _dated(pl.concat([of_raters, of_scopes.filter(FIRING)]), clock)
-    return Snapshot(
-        head, judged.latest, duplicates, summary.closed, engines, scopes, points, figures, items, lines, alerts
-    )
+    tables = scopes, points, figures, items, lines, alerts
+    programme = judged.state["programme"][0]
+    return Snapshot(head, judged.latest, duplicates, summary.closed, engines, *tables, programme, *evidence)
 
 
 def with_history(replica: Replica, taken: Snapshot, of_scopes: pl.DataFrame | None, clock: int) -> Snapshot:

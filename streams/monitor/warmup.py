@@ -9,6 +9,7 @@ from streams.compiled import cache_folder, is_compiling
 from streams.config import Config
 from streams.events.block import Block
 from streams.events.schema import SCHEMA
+from streams.monitor import severities
 from streams.monitor.replica import Replica
 from streams.scale import Scale
 from streams.store.archive import Archive
@@ -27,9 +28,10 @@ def compile_all() -> None:
     )
     log.warning("Compiling the monitor's loops, which takes about 20 seconds. %s.", kept)
     replica = Replica(Config(scale=Scale(1, 4)), True, Archive())
-    events = [("a", "i", "r", role, "x", 0, 1, 2.0, "", None, "", "") for role in (0, 1)]
+    events = [("a", "i", "r", role, str(role), 0, 1, 1.0 + role, "", None, "", "") for role in range(3)]
     replica.count(Block.of(pl.DataFrame(events, SCHEMA, orient="row")))
     replica.detector.now(2, None)
     replica.counter.newest(2)
+    severities.of_raters(replica)
     if folder:
         (folder / "complete").touch()

@@ -4,7 +4,6 @@ The rules on raters and the engine are judged read by read, in `streams.detect`.
 on the figures of a scope.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,18 +12,9 @@ from msgspec.structs import asdict
 
 from streams.config import Config
 from streams.figures.scopes import ADMINISTRATION, AGAINST_ENGINE, GROUP, ITEM
+from streams.rules.conditions import Test, beyond, on_another_scale, outside_limits, under
 
 col = pl.col
-
-
-@dataclass(frozen=True, eq=False)
-class Test:
-    where: pl.Expr  # the scopes that it judges
-    value: pl.Expr
-    fires: Callable[[Config], pl.Expr]
-    sign: pl.Expr | None = None  # above zero is lenient
-    n: str = "n"
-    charted: bool = False  # it reads Shewhart points and their limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,47 +28,23 @@ class Rule:
     step: str = ""  # unless it is given, the next step depends on the likely cause
     severity: Literal["page", "warning"] = "warning"
     test: Test | None = None
+    mutes: tuple[str, ...] = ()  # warnings that say nothing while it fires: on its item, and over all items
 
     def conditions(self, config: Config) -> tuple[str, str]:
         """
         >>> RULES["rater_item_bias"].conditions(Config())
-        ('The bias on one item is 0.3 or more, either way', 'over 20 reads')
+        ('The bias on one item is 0.3 or more, either way', 'over 20 reads with an engine score')
         """
         chart = config.shewhart
         center = "the mean of the points" if chart.center == "mean" else f"{chart.baseline:g}"
         reach = f"{chart.limit:g}" if chart.limit else f"{chart.sigmas:g} standard errors"
-        fields = {**asdict(config), "limits": f"further from {center} than {reach}"}
+        center = "its phase's centre" if chart.phases else center
+        fields = {
+            **asdict(config),
+            "thresholds": config.thresholds_of(""),
+            "limits": f"further from {center} than {reach}",
+        }
         return self.fires.format(**fields), self.needs.format(**fields)
-
-
-def _round(value: pl.Expr) -> pl.Expr:
-    """Shed floating-point noise, so that 3 - 2.7 is 0.30."""
-    return value.round(9)
-
-
-def _beyond(threshold: str, where: pl.Expr, value: pl.Expr) -> Test:
-    def fires(config: Config) -> pl.Expr:
-        return (col("n") >= config.threshold("responses")) & (_round(value.abs()) > config.threshold(threshold))
-
-    return Test(where, value, fires, sign=value)
-
-
-def _under(threshold: str, of_item: str, of_administration: str) -> Test:
-    value = pl.when(ITEM).then(of_item).otherwise(of_administration)
-
-    def fires(config: Config) -> pl.Expr:
-        hundredths = (_round(value * 100) + 0.5).floor()
-        return (col("n") >= config.threshold("responses")) & (hundredths < _round(config.threshold(threshold) * 100))
-
-    return Test(_BESIDE_ENGINE, value, fires)
-
-
-def _outside_limits(where: pl.Expr) -> Test:
-    def fires(config: Config) -> pl.Expr:
-        outside = (_round(col("point") - col("upper")) > 0) | (_round(col("point") - col("lower")) < 0)
-        return outside & (col("candidates") > config.thresholds.candidates)
-
-    return Test(where, col("point"), fires, sign=col("point") - col("center"), n="candidates", charted=True)
 
 
 _BESIDE_ENGINE = AGAINST_ENGINE & (ADMINISTRATION | ITEM)
@@ -90,7 +56,7 @@ _RULES = (
         alert="RaterDrift",
         summary="Rater {rater} has drifted from their peers, or stands far from them",
         fires="A rater has left their peers",
-        needs="{drift.peers} peers on an item, with {drift.peer_reads} reads",
+        needs="{drift.peers} peers, and {drift.peer_reads} reads of an item beside an engine, an expert or a co-reader",
         finding="{size:.2f} points {more} than peers, over {n:,} reads",
         step="Pause the rater's queue, recalibrate them, and send what `raterwatch rescore` lists to other raters.",
         severity="page",
@@ -104,13 +70,35 @@ _RULES = (
         finding="Raters as a whole have turned {size:.2f} points {more} against the engine, over {n:,} reads",
         step="Find what changed in the engine, the prompt or the guidance. Retrain no single rater.",
         severity="page",
+        mutes=("rater_bias", "rater_item_bias"),
+    ),
+    Rule(
+        "engine_scale",
+        alert="EngineScale",
+        summary="The engine seems to use another scale on {scope}",
+        fires="The engine is over a quarter of the range from the humans, and outside the scale or at its low end",
+        needs="over {thresholds.reads} paired responses",
+        finding="Humans are {size:.2f} points {side} the engine, on {n:,} responses",
+        step="Put the engine's scores on the raters' scale, and send them again with a higher revision.",
+        severity="page",
+        test=Test(
+            AGAINST_ENGINE & ITEM,
+            col("mean_diff"),
+            on_another_scale,
+            sign=col("mean_diff"),
+            enough=lambda config: col("n") > config.threshold("reads"),
+        ),
+        mutes=(
+            *("rater_bias", "rater_item_bias", "shewhart_administration", "shewhart_group"),
+            *("mean_diff", "smd", "qwk", "correlation"),
+        ),
     ),
     Rule(
         "rater_bias",
         alert="RaterBias",
         summary="Rater {rater} is apart from the engine on their latest reads",
         fires="The bias over the last {rolling_reads} reads is {thresholds.bias:g} or more, either way",
-        needs="over {thresholds.reads} reads",
+        needs="over {thresholds.reads} reads with an engine score",
         finding="{size:.2f} points {side} the engine on the last {n:,} reads",
     ),
     Rule(
@@ -118,8 +106,24 @@ _RULES = (
         alert="RaterItemBias",
         summary="Rater {rater} is apart from the engine on item {item}",
         fires="The bias on one item is {thresholds.bias:g} or more, either way",
-        needs="over {thresholds.reads} reads",
+        needs="over {thresholds.reads} reads with an engine score",
         finding="{size:.2f} points {side} the engine on {n:,} reads{of_item}",
+    ),
+    Rule(
+        "rater_coread_bias",
+        alert="RaterCoreadBias",
+        summary="Rater {rater} is apart from their co-readers on {items}",
+        fires="The gap from co-readers, on one item or all, is {thresholds.bias:g} or more and beyond chance",
+        needs="over {thresholds.reads} co-reads",
+        finding="{size:.2f} points {side} co-readers on {n:,} reads{of_item}",
+    ),
+    Rule(
+        "raters_differ",
+        alert="RatersDiffer",
+        summary="Rater {rater} differs from the colleague whom they read with, and either may be off",
+        fires="A rater has drifted from one co-reader, and nothing shows which of them moved",
+        needs="over {thresholds.reads} co-reads",
+        finding="{size:.2f} points {more} than one co-reader, over {n:,} reads",
     ),
     Rule(
         "rater_erratic",
@@ -151,65 +155,74 @@ _RULES = (
         "rater_accuracy",
         alert="RaterAccuracy",
         summary="Rater {rater} often misses the true score of seeded responses",
-        fires="The mean miss is {habits.seeded_error:g} of the item's range or more",
-        needs="{habits.seeded_reads} seeded reads",
+        fires="The mean miss is {habits.seeded_error:g} of the item's range or more, or clearly most reads are misses",
+        needs="{habits.seeded_reads} seeded reads, or fewer that miss by as much in all",
         finding="Misses the expert's score by {value:.2f} points on average, on {n:,} seeded responses",
         step="Go through the missed seeded responses with the rater.",
+    ),
+    Rule(
+        "rater_halo",
+        alert="RaterHalo",
+        summary="Rater {rater} gives every trait of a response the same score",
+        fires="The share of flat profiles is {habits.halo:g} or more above peers', and beyond chance",
+        needs="{habits.profiles} candidates read on three traits in a row, and as many by others",
+        finding="Gives every trait the same score for {value:.0%} of {n:,} candidates, far more often than peers",
+        step="Go through benchmarks with uneven profiles, and have the rater score one trait at a time.",
     ),
     Rule(
         "shewhart_administration",
         alert="ShewhartAdministration",
         summary="Administration {administration} is outside its Shewhart limits",
         fires="An administration's point is {limits}",
-        needs="over {thresholds.candidates} candidates",
+        needs="over {thresholds.candidates} candidates with paired scores",
         finding=_OUTSIDE,
-        test=_outside_limits(ADMINISTRATION),
+        test=outside_limits(ADMINISTRATION),
     ),
     Rule(
         "shewhart_group",
         alert="ShewhartGroup",
         summary="Group {dimension} {group} is outside its Shewhart limits",
         fires="A group's point is {limits}",
-        needs="over {thresholds.candidates} candidates",
+        needs="over {thresholds.candidates} candidates with paired scores",
         finding=_OUTSIDE,
         step="Read the group's standardized gap before calling this bias; then have experts read a sample.",
-        test=_outside_limits(GROUP),
+        test=outside_limits(GROUP),
     ),
     Rule(
         "mean_diff",
         alert="MeanDifference",
         summary="Humans and the engine differ in mean on {scope}",
         fires="The mean difference is beyond ±{thresholds.mean_diff:g}, for an administration or one of its items",
-        needs="{thresholds.responses} responses",
+        needs="{thresholds.responses} paired responses",
         finding="Humans are {size:.2f} points {side} the engine, on {n:,} responses",
-        test=_beyond("mean_diff", _BESIDE_ENGINE, col("mean_diff")),
+        test=beyond("mean_diff", _BESIDE_ENGINE, col("judged_diff")),
     ),
     Rule(
         "smd",
         alert="StandardizedMeanDifference",
         summary="Humans and the engine differ in standardized mean on {scope}",
         fires="The SMD is beyond ±{thresholds.smd:g}, for an administration or one of its items",
-        needs="{thresholds.responses} responses",
+        needs="{thresholds.responses} paired responses",
         finding="The standardized mean difference is {value:+.2f}, on {n:,} responses",
-        test=_beyond("smd", _BESIDE_ENGINE, col("smd")),
+        test=beyond("smd", _BESIDE_ENGINE, col("smd")),
     ),
     Rule(
         "qwk",
         alert="LowKappa",
         summary="Humans and the engine agree too little on {scope}",
-        fires="QWK, to two places, is under {thresholds.qwk:g}; for an administration, the mean of its items'",
-        needs="{thresholds.responses} responses",
+        fires="QWK, to two places, is under {thresholds.qwk:g}; for an administration, the mean of its judged items'",
+        needs="{thresholds.responses} paired responses",
         finding="Kappa between humans and the engine is only {value:.2f}, on {n:,} responses",
-        test=_under("qwk", of_item="qwk", of_administration="mean_item_qwk"),
+        test=under("qwk", _BESIDE_ENGINE, col("judged_qwk")),
     ),
     Rule(
         "correlation",
         alert="LowCorrelation",
         summary="Humans and the engine correlate too little on {scope}",
         fires="r, to two places, is under {thresholds.correlation:g}; for an administration, that of candidates' means",
-        needs="{thresholds.responses} responses",
+        needs="{thresholds.responses} paired responses",
         finding="Humans and the engine correlate only {value:.2f}, on {n:,} responses",
-        test=_under("correlation", of_item="r", of_administration="candidate_r"),
+        test=under("correlation", _BESIDE_ENGINE, pl.when(ITEM).then("r").otherwise("candidate_r")),
     ),
     Rule(
         "h1_h2_smd",
@@ -219,7 +232,17 @@ _RULES = (
         needs="{thresholds.responses} double-scored responses",
         finding="First raters are {size:.2f} SDs {side} second raters, on {n:,} responses",
         step="Check who gave the second reads, and how they were sampled.",
-        test=_beyond("h1_h2_smd", ~AGAINST_ENGINE & ITEM, col("smd")),
+        test=beyond("h1_h2_smd", ~AGAINST_ENGINE & ITEM, col("smd")),
+    ),
+    Rule(
+        "h1_h2_qwk",
+        alert="LowHumanAgreement",
+        summary="Two humans agree too little on {scope}",
+        fires="The QWK of H1 and H2, to two places, is under {thresholds.qwk:g}, for an item of an administration",
+        needs="{thresholds.responses} double-scored responses",
+        finding="Kappa between first and second raters is only {value:.2f}, on {n:,} responses",
+        step="Review the item's scoring guide and benchmarks with its raters.",
+        test=under("qwk", ~AGAINST_ENGINE & ITEM, col("qwk")),
     ),
 )
 

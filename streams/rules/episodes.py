@@ -40,7 +40,7 @@ def verdicts(rows: pl.DataFrame, config: Config, charted: bool) -> pl.DataFrame:
                 *NAMES,
                 rule=pl.lit(rule.name),
                 rater=pl.lit(""),
-                direction=pl.when(test.fires(config)).then(direction),
+                direction=pl.when(test.enough(config) & test.fires(config)).then(direction),
                 value=test.value,
                 n=test.n,
                 raised="moment",

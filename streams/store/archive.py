@@ -31,6 +31,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     raters: list[str] = []
     items: list[str] = []
     engines: list[str] = []
+    groups: list[str] = []
 
     def restated(self) -> list[Command]:
         """Commands for all that is closed and erased. Each one's id depends only on what it says."""

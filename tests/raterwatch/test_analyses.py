@@ -124,15 +124,18 @@ def test_a_gap_that_all_raters_share_is_laid_on_the_engine(biased, cause):
 
 @pytest.mark.parametrize(("peers", "cause"), [(25, "rater"), (0, "rater or engine")])
 def test_a_busy_raters_own_reads_do_not_excuse_them(peers, cause):
-    events = pairs([3] * 120, [2.2] * 120, rater="busy") + pairs([3] * peers, [3] * peers, rater="other")
+    events = pairs([3] * 120, [2.2] * 120, rater="busy") + [
+        made for rater in "ab" for made in pairs([3] * peers, [3] * peers, rater=rater)
+    ]
     assert raterwatch.replay(events, scale="1-4").firing.filter(rule="rater_bias")["cause"].to_list() == [cause]
 
 
-def test_a_sound_programme_gets_a_clean_verdict_and_a_tiny_one_does_not():
-    for count, level in (40, "fine"), (2, "look"):
+def test_scores_that_name_no_rater_get_no_all_clear():
+    for count in 40, 2:
         results = raterwatch.replay(pl.DataFrame({"h1": [1, 2, 3, 4] * count, "machine": [1.1, 2, 3, 3.9] * count}))
-        assert [found.level for found in verdict.findings(results)] == [level, "look"]
-        assert "No rater was judged" in [found.headline for found in verdict.findings(results)]
+        said = " ".join(results.findings["headline"])
+        assert set(results.findings["level"]) == {"look"}
+        assert "No rater was judged" in said and ("too little to judge" in said) == (count == 2)
 
 
 def test_a_gap_that_goes_without_the_flagged_raters_is_laid_on_them():

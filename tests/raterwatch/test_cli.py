@@ -149,9 +149,10 @@ def test_a_shadow_engine_is_compared_on_the_command_line(cli, shared):
     assert "rater_item_bias" in out
 
 
-def test_the_papers_thresholds_on_a_wide_scale_head_the_findings(cli, tmp_path):
+def test_a_point_on_a_wide_scale_is_no_bias_and_the_terminal_says_what_was_not_tested(cli, tmp_path):
     (path := tmp_path / "s.csv").write_text("h1,h1_rater,machine\n" + "71,a,70\n40,b,40\n" * 30)
-    assert "attention\n !! The thresholds do not suit this scale" in cli("replay", path, "--scale", "0-100")[1]
+    said = cli("replay", path, "--scale", "0-100")[1]
+    assert "0 alerts are firing" in said and "The drift test judged 0 of 60 reads" in said
 
 
 def test_check_tries_the_services_and_the_latest_events_and_changes_nothing(cli, stack, namespace):

@@ -89,7 +89,8 @@ def test_a_page_whose_reads_are_corrected_is_withdrawn_and_figures_are_readable_
     services.publish(f"{namespace}.scores", corrections)
     until(lambda: alerts_on_metrics(worker) and "rater_drift" not in [alert[0] for alert in alerts_on_metrics(worker)])
     status = services.settled(namespace, 2550)
-    until(lambda: json.loads(client.hget(f"{{{namespace}}}:raters", "r7"))["bias"] == status["raters"][7]["bias"])
+    bias = status["raters"][7]["bias"]
+    until(lambda: json.loads(client.hget(f"{{{namespace}}}:raters", "r7") or "{}").get("bias") == bias)
     assert json.loads(client.hget(f"{{{namespace}}}:groups", "language=German"))["n"] == 1200
     until(
         lambda: services.status(namespace)["withdrawn"] == services.status(namespace)["withdrawn"]

@@ -133,3 +133,14 @@ def test_with_one_case_no_strategy_is_said_to_need_no_ratings_because_of_other_c
     CaseSimulation(cases=1, candidates=0).table().write_csv(path := tmp_path / "table.csv")
     out = cli("model", "compare", path, "--strategies", "pooled,small-sample,mean-regression,regression")[1]
     assert "mean-regression is within" not in out and "Only one case is rated" in out
+
+
+def test_with_one_rated_case_regression_is_named_at_its_cost_and_the_unrated_case_is_noted(cli, tmp_path):
+    table = CaseSimulation(cases=2, candidates=120).table()
+    unrated = pl.col("case") == table["case"].max()
+    table.with_columns(pl.when(~unrated).then(pl.col("^rating.*$"))).write_csv(path := tmp_path / "table.csv")
+    said = cli("model", "compare", path, "--strategies", "regression,mean-regression,unit")[1]
+    cost = table.filter(~unrated).drop_nulls("rating_1").height
+    assert "\nregression agrees best" in said and f"on {cost} rated records for a new case" in said
+    assert "mean-regression is within" not in said and "gets no machine score" in said
+    assert "needs a criterion column" not in said

@@ -205,6 +205,22 @@ def rater_diffs(rows):
     return series
 
 
+def coreads(rows, rater):
+    """Of two reads of a response by one rater, that in the lower seat counts."""
+    gaps, pairs = [], []
+    for row in rows:
+        reads = sorted(
+            (read for read in row["reads"] if "rescore" not in read), key=lambda read: INDEPENDENT.index(read["role"])
+        )
+        scores = {read["rater"] or read["role"]: read["score"] for read in reversed(reads)}
+        if (own := scores.pop(rater, None)) is not None and scores:
+            gaps.append(own - np.mean(list(scores.values())))
+            pairs += [own - other for other in scores.values()]
+    pairs = np.array(pairs)
+    shares = {"gap": gaps, "exact": pairs == 0, "adjacent": abs(pairs) <= 1, "higher": pairs > 0, "lower": pairs < 0}
+    return {"coreads": len(gaps)} | {f"coread_{name}": np.mean(each) if gaps else None for name, each in shares.items()}
+
+
 def mean(diffs):
     return sum(diff[1] for diff in diffs) / len(diffs)
 
@@ -253,6 +269,7 @@ def report(events, low=1, high=4, window=100):
         "raters": [
             {"rater": rater, "n": len(diffs), "bias": float(mean(diffs))}
             | {"rolling_n": len(diffs[-window:]), "rolling_bias": float(mean(diffs[-window:]))}
+            | coreads(rows, rater)
             for rater, diffs in sorted(series.items())
         ],
         "rater_items": [

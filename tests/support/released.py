@@ -13,6 +13,7 @@ from streams.kafka.topic import Topic
 from tests.support import oracle
 from tests.support.services import ROOT
 
+NEWER_RULES = ("engine_scale", "rater_coread_bias", "raters_differ", "rater_halo", "h1_h2_qwk")
 SCOPES = ("overall", "administrations", "items", "groups")
 
 
@@ -72,7 +73,7 @@ def firing(status):
 
 def check_survival(before, after):
     oracle.assert_matches(after, figures(before), tolerance=1e-4)
-    assert firing(after) == firing(before)
+    assert [alert for alert in firing(after) if alert[0] not in NEWER_RULES] == firing(before), firing(after)
     dates = {(*subject(alert), alert["raised"], alert["cleared"]) for alert in after["alerts"]}
     for alert in before["alerts"]:
         # Where a candidate was erased, the release had kept their sums and not their times.

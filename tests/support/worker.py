@@ -9,6 +9,7 @@ import msgspec
 from raterwatch import api, settings
 from streams.admin.apply import apply_commands
 from streams.events.commands import Command, digest
+from streams.figures.catalogue import OF_RASCH, names
 from streams.kafka.batch import Batch
 from streams.kafka.commands import Standing
 from streams.kafka.scores import CountScores
@@ -72,7 +73,13 @@ class Worker:
         return api.results(self.ledger)
 
     def figures(self):
-        return self.results().to_dict()
+        """Without what is worked out from the open responses alone, which commands are bound to change."""
+        found, fitted = self.results().to_dict(), names(OF_RASCH)
+        for rater in found["raters"]:
+            for figures in rater, rater["undefined"]:
+                for name in figures.keys() & fitted:
+                    del figures[name]
+        return {key: value for key, value in found.items() if key not in ("findings", "engines")}
 
     def text(self):
         return stored.of_memory(self.ledger.store)

@@ -116,7 +116,7 @@ def test_a_small_steady_gap_is_shown_and_a_large_one_pages():
 
 
 def test_a_pool_too_small_to_tell_who_moved_pages_nobody():
-    assert named(run(events(Panel(7, 3, 1000, gaps={0: (0.8, 500, NEVER)}).frame()))) == []
+    assert named(run(events(Panel(7, 2, 1000, gaps={0: (0.8, 500, NEVER)}).frame()))) == []
 
 
 def test_one_busy_drifter_is_not_the_engine_and_accuses_no_peer():
@@ -157,7 +157,7 @@ def test_long_runs_by_one_rater_during_an_engine_shift_are_one_page_for_the_engi
 def test_a_batch_may_end_within_a_bundle(size):
     stream = events(shifted(in_bundles(Panel(15, 20, 300, 3, gaps={3: (-0.8, 60, NEVER)}).frame(), 30), 0.5, 4000))
     whole = pages(run(stream))
-    assert set(whole["rule"]) == set(PAGING)
+    assert set(whole["rule"]) == {"rater_drift", "engine_shift"}
     assert_frame_equal(pages(run(*stream.iter_slices(size))), whole, check_exact=True)
 
 

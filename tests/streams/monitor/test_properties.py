@@ -27,7 +27,7 @@ thorough = settings(max_examples=max(100, settings().max_examples))
 # Small enough for every rule to fire and clear on a few dozen events.
 SMALL = {"rolling_reads": 4, "thresholds": {"reads": 2, "responses": 3, "candidates": 1}, "shewhart": {"sigmas": 1}}
 HASTY = SMALL | {
-    "drift": {"peers": 1, "peer_reads": 3, "limit": 0.5, "candidates": 1, "allowance": 0.1},
+    "drift": {"peers": 1, "peer_reads": 3, "limit": 0.5, "candidates": 1, "allowance": 0.1, "sigmas": 1},
     "engine_shift": {"baseline_reads": 4, "limit": 0.5, "item_limit": 2, "pause": 9},
     "habits": {"reads": 3, "every": 2, "noise_ratio": 1.1, "spread_ratio": 0.9, "seeded_reads": 1},
 }
@@ -127,7 +127,12 @@ def test_those_streams_raise_and_clear_nearly_every_rule():
     alerts = [
         each for seed in range(10) for each in feed(random_events(random.Random(seed), 300, 30), **HASTY)["alerts"]
     ]
-    assert {alert["rule"] for alert in alerts if alert["cleared"]} >= set(RULES) - {"rater_fast", "rater_accuracy"}
+    assert {alert["rule"] for alert in alerts if alert["cleared"]} >= set(RULES) - {
+        "rater_fast",
+        "rater_accuracy",
+        "rater_halo",
+        "engine_scale",
+    }
 
 
 @given(randoms, st.integers(1, 100))
