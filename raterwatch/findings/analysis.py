@@ -62,7 +62,7 @@ class Analysis:
 
     @property
     def timed(self) -> bool:
-        return self.window is not None
+        return self.replica.timed
 
     @property
     def counts(self) -> dict[str, int]:

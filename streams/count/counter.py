@@ -1,6 +1,7 @@
 """The events of the open administrations, in memory, and the sums that they come to."""
 
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from streams.events.schema import HUMAN, MACHINE
 from streams.scale import LARGEST_SCORE, UNIT
 
 _PART = 100_000  # responses resolved at a time
+_ASIDE = 5000
+_SUMMER = ThreadPoolExecutor(1, "sums")
 
 
 class _Columns(NamedTuple):
@@ -40,12 +43,17 @@ class Counter:
         """`engines_since` has the first time of each engine in events that are no longer kept."""
         self.config, self.names = config, Vocabulary(config)
         self.filed = Events.none()
-        self.sums = Sums()
+        self._sums, self._summing = Sums(), list[Future[None]]()
         self.duplicates = 0
         self.changed_from = NEVER  # the earliest time of a read that must be judged again
         self._earlier_engines = engines_since or {}
         self._since = np.zeros(0, np.int64)  # of each engine
         self._ranks = np.zeros(0, np.int32)
+
+    @property
+    def sums(self) -> Sums:
+        self._wait(0)
+        return self._sums
 
     def add(self, block: Block) -> Rows:
         """Count a block. Returns the numbers of the administrations of its responses."""
@@ -54,7 +62,7 @@ class Counter:
         touched = touched[: locate(self.filed.responses, ids, items, events, touched)]
 
         before, members = self.resolve(touched)
-        self.sums.add(before, members, self.names.scales(), -1)
+        self._sum(before, members, -1)
         since = self._engines_since()
         duplicates, earliest, stale = file_events(self.filed, self.names.spellings(), events, since)
         self.duplicates += duplicates
@@ -62,7 +70,7 @@ class Counter:
             self._count_afresh()
             return np.arange(len(self.names.administrations))
         after, members = self.resolve(touched)
-        self.sums.add(after, members, self.names.scales())
+        self._sum(after, members, 1)
         self.changed_from = min(self.changed_from, earliest, _earliest_touched(self.filed.responses.rows, after))
         return after["administration"]
 
@@ -104,6 +112,18 @@ class Counter:
         at_work = self._earlier_engines | {name: time for name, time in since.items() if time != NEVER}
         return dict(sorted(at_work.items(), key=lambda each: (each[0] != self.config.engine, each[1], each[0])))
 
+    def _sum(self, resolved: Rows, members: Rows, sign: int) -> None:
+        """Many rows are summed aside, while the next block is filed."""
+        if len(resolved) < _ASIDE:
+            self.sums.add(resolved, members, self.names.scales(), sign)
+        else:
+            self._wait(2)
+            self._summing.append(_SUMMER.submit(self._sums.add, resolved, members, self.names.scales(), sign))
+
+    def _wait(self, most: int) -> None:
+        while len(self._summing) > most:
+            self._summing.pop(0).result()
+
     def _number(self, block: Block) -> tuple[Rows, Rows, Rows]:
         """The block as EVENT rows, with the id and the item of each."""
         names, size, columns = self.names, block.size, block.columns
@@ -143,10 +163,10 @@ class Counter:
         return not np.array_equal(np.argsort(before[both]), np.argsort(self._ranks[both]))
 
     def _count_afresh(self) -> None:
-        self.sums, self.changed_from = Sums(), NONE
+        self._sums, self.changed_from = Sums(), NONE
         self.filed.responses.used["touched"] = False
         for resolved, members in self.resolve_all():
-            self.sums.add(resolved, members, self.names.scales())
+            self._sum(resolved, members, 1)
 
 
 @compiled

@@ -15,6 +15,7 @@ from streams.events.schema import EXPERT, HUMAN, MACHINE
 
 NONE = -(2**63)  # in place of a score
 NEVER = 2**63 - 1  # in place of a time
+MIXED = -1  # in place of a set of groups, where events have named several
 VOID = 1  # the number of the code "void"
 
 EVENT = record(
@@ -41,6 +42,8 @@ RESPONSE = record(
     expert="i4",
     first_h1="i4",
     candidate="i4",
+    groups="i4",  # their set, or MIXED
+    shared="?",  # it has two or more independent scores
     reads="i1",  # counted as far as _CROWD
     touched="?",
 )

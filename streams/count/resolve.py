@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from streams.compiled import Row, Rows, compiled, record
 from streams.count.names import compare
-from streams.count.reads import NEVER, NONE, VOID, Events, Spellings, is_independent, outranks
+from streams.count.reads import MIXED, NEVER, NONE, VOID, Events, Spellings, is_independent, outranks
 from streams.count.table import LOWER
 from streams.count.wide import WIDE, add_product
 from streams.events.schema import ADJUDICATOR, EXPERT, HUMAN, MACHINE
@@ -124,6 +124,7 @@ def _seat(context: Context, response: Row, row: Row) -> None:
         number = read.previous
 
     response.machine, response.expert, response.first_h1 = machine, expert, first_h1
+    response.shared, response.groups = row.reads > 1, 0
     row.rescored, row.first_h1 = h1 != first_h1, first_h1
     h2 = h2 or (first_human if h1 else second_human)
     h1 = h1 or first_human
@@ -185,6 +186,7 @@ def _name(context: Context, response: Row, row: Row, members: Rows, used: int) -
                 if event.candidate and (not naming or outranks(context.spellings, event, _event(filed, naming))):
                     naming = number
                 if event.groups:
+                    response.groups = event.groups if response.groups == 0 or response.groups == event.groups else MIXED
                     stop = _claim(context, number, members, stop)
             number = event.previous if number > 0 else -event.previous
     row.candidate = response.candidate = _event(filed, naming).candidate if naming else response.key >> 32

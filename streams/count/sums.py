@@ -43,10 +43,16 @@ class Sums:
             self._tables = Tables(*(table.with_room(room) for table in self._tables))
             done += _add(self._tables, resolved[done:], members, items, sign, self._interval, room)
 
-    def frame(self) -> pl.DataFrame:
-        """A row for each scope and `moment`, which is the end of the interval. Scopes are in numbers."""
+    def frame(self, administrations: Rows | None = None) -> pl.DataFrame:
+        """A row for each scope and `moment`, which is the end of the interval. Scopes are in numbers.
+
+        `administrations` marks those that are wanted.
+        """
         rows = self._tables.sums.used[1:]
         scope = self._tables.scopes.used["key"][rows["key"] >> 32]
+        if administrations is not None:
+            wanted = administrations[scope >> 2 * _BITS & 2**_BITS - 1]
+            rows, scope = rows[wanted], scope[wanted]
         parts = {name: scope >> _BITS * i & 2**_BITS - 1 for i, name in enumerate(("group", "item", "administration"))}
         moment = (rows["key"] & LOWER).astype(np.uint32).view(np.int32).astype(np.int64) * self._interval
         named = pl.DataFrame({"against_h2": scope >> 3 * _BITS, **parts, "moment": moment})

@@ -25,6 +25,8 @@ def allow_for(groups: Table, rater_groups: Table, read: Row, members: Rows) -> t
     """The largest offset among a read's groups, in the programme's points. And the most to add to its allowance."""
     offset = doubt = 0.0
     for group in members[read.groups_start : read.groups_stop]:
+        if group < 0:
+            continue
         everyone, own = _sums(groups, rater_groups, read, group)
         n, z = everyone.n - own.n, everyone.z - own.z
         if n and z**2 > _CHANCE**2 * n:
@@ -38,6 +40,8 @@ def allow_for(groups: Table, rater_groups: Table, read: Row, members: Rows) -> t
 @compiled
 def remember(groups: Table, rater_groups: Table, read: Row, members: Rows, z: float, sd: float) -> None:
     for group in members[read.groups_start : read.groups_stop]:
+        if group < 0:
+            continue
         for sums in _sums(groups, rater_groups, read, group):
             sums.n += 1
             sums.z += z

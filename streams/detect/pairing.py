@@ -21,7 +21,7 @@ def is_rescore(response: Row, read: Row, number: int) -> bool:
 def add_coreaders(counter: Counter, numbers: Rows, rows: Rows) -> None:
     """Fill in the READ rows of these reads. The work is in step with the reads of their responses."""
     filed, names = counter.filed, counter.names
-    wanted = np.flatnonzero((numbers > 0) & ~rows["seeded"])
+    wanted = np.flatnonzero((numbers > 0) & rows["shared"])
     responses = np.zeros(len(wanted), np.int32)
     found, count = _shared_responses(filed, numbers[wanted], responses)
     if not count:

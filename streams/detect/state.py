@@ -36,6 +36,7 @@ READ = record(
     groups_start="i4",  # in the array of members that comes with these rows
     groups_stop="i4",
     answered="?",  # the engine has given a score or a code
+    shared="?",  # its response may have co-readers
     rescore="?",
     seeded="?",
     coded="?",

@@ -6,7 +6,7 @@ import polars as pl
 from streams.compiled import Rows, compiled
 from streams.count.counter import Counter
 from streams.count.frames import as_frame, as_rows
-from streams.count.reads import NONE, VOID, Events
+from streams.count.reads import MIXED, NONE, VOID, Events
 from streams.count.resolve import truncate
 from streams.count.table import LOWER
 from streams.detect.pairing import add_coreaders, is_rescore
@@ -57,9 +57,9 @@ class Timeline:
         return times
 
     def alone(self, numbers: Rows) -> Rows:
-        """READ rows, with today's winning scores. The counter's have no co-readers or groups."""
+        """READ rows, with today's winning scores. The counter's have no co-readers yet."""
         names, rows = self._counter.names, np.zeros(len(numbers), READ)
-        _gather(numbers, self._counter.filed, names.ids.texts.table.rows, names.scales(), rows)
+        _gather(numbers, self._counter.filed, names.ids.texts.table.rows, names.scales(), names.sets().ends, rows)
         rows[numbers < 0] = self._archived[-1 - numbers[numbers < 0]]
         rows["rater"] *= ~names.anonymous()[rows["rater"]]
         return rows
@@ -71,14 +71,17 @@ class Timeline:
         return rows
 
     def with_groups(self, numbers: Rows) -> tuple[Rows, Rows]:
-        """READ rows, and the members of their groups."""
-        rows, own = self.reads(numbers), numbers > 0
-        if len(self._counter.names.groups) == 1:
-            return rows, np.zeros(0, np.int32)
-        responses, places = np.unique(self._counter.filed.reads.rows["response"][numbers[own]], return_inverse=True)
-        resolved, members = self._counter.resolve(responses)
-        for edge in "groups_start", "groups_stop":
-            rows[edge][own] = resolved[edge][places]
+        """READ rows, and the members of their groups. A member below zero is a dimension that has been cleared."""
+        rows, own, sets = self.reads(numbers), numbers > 0, self._counter.names.sets()
+        members, mixed = sets.members, own & (rows["groups_start"] == MIXED)
+        if mixed.any():
+            responses, places = np.unique(
+                self._counter.filed.reads.rows["response"][numbers[mixed]], return_inverse=True
+            )
+            resolved, more = self._counter.resolve(responses)
+            for edge in "groups_start", "groups_stop":
+                rows[edge][mixed] = resolved[edge][places] + len(members)
+            members = np.append(members, more)
         if self._archived_groups is not None and not own.all():
             groups = self._archived_groups.gather(-1 - numbers[~own])
             lengths = groups.list.len().to_numpy()
@@ -153,7 +156,7 @@ def _first_from(order: Rows, reads: Rows, archived: Rows, time: int) -> int:
 
 
 @compiled
-def _gather(numbers: Rows, filed: Events, ids: Rows, scales: Rows, rows: Rows) -> None:
+def _gather(numbers: Rows, filed: Events, ids: Rows, scales: Rows, set_ends: Rows, rows: Rows) -> None:
     reads = filed.reads.rows
     for i in range(len(numbers)):
         if numbers[i] < 0:
@@ -170,5 +173,9 @@ def _gather(numbers: Rows, filed: Events, ids: Rows, scales: Rows, rows: Rows) -
         elif response.machine:
             row.machine = truncate(reads[response.machine].score, scales[row.item_number])
             row.engine, row.answered = reads[response.machine].rater, True
+        if response.groups and not row.seeded:
+            row.groups_start = MIXED if response.groups == MIXED else set_ends[response.groups - 1]
+            row.groups_stop = set_ends[response.groups]
+        row.shared = response.shared and not row.seeded
         row.rescore = not row.seeded and not row.void and is_rescore(response, read, numbers[i])
         row.rater = 0 if row.rescore else read.rater

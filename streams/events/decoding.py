@@ -27,7 +27,7 @@ def decode_each(records: Sequence[Record], decode: Callable[[Record], T], blank:
 
 
 def _problems(reasons: dict[int, str], count: int) -> pl.Series:
-    problems = pl.Series("problem", dtype=pl.String).clear(count)
+    problems = pl.Series("problem", [None], pl.String).new_from_index(0, count)
     return problems.scatter(list(reasons), list(reasons.values())) if reasons else problems
 
 
@@ -81,7 +81,7 @@ def _join_json(values: Values) -> str:
 
 
 def _column(parts: list[str | Values]) -> pl.Series:
-    if all(isinstance(part, str) for part in parts):
+    if len(parts) > 1 and all(isinstance(part, str) for part in parts):
         return pl.Series(parts, dtype=pl.String).str.split("\0").explode()
     return as_text(list(chain.from_iterable(part.split("\0") if isinstance(part, str) else part for part in parts)))
 

@@ -23,7 +23,7 @@ def number(text: pl.Expr) -> pl.Expr:
 
 def timestamp(text: pl.Series) -> pl.Series:
     """Microseconds since 1970, from a date and time, or from Unix seconds or milliseconds. Null otherwise."""
-    times = pl.Series(dtype=pl.Int64).clear(len(text))
+    times = pl.Series([None], dtype=pl.Int64).new_from_index(0, len(text))
     blanks = (text == "").sum()
     for form in _TIMES:
         if times.null_count() == blanks:

@@ -37,6 +37,7 @@ class Replica:
             self.counter.names.groups.number(archive.sums.select(_GROUP.unique().sort()).to_series())
         timeline = Timeline(self.counter, archive.reads)
         self.detector = Detector(self.counter, timeline, State.stored(archive.detector, config))
+        self.at_rest: tuple[dict[str, int], pl.DataFrame] = {}, pl.DataFrame()  # kept for `tallies.totals`
         self._changed = np.zeros(0, np.int64)
         self._entry = self._mark = self._blocks = 0
 

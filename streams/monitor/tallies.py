@@ -25,8 +25,8 @@ col = pl.col
 Lock = AbstractContextManager[object]
 
 
-def named(sums: Sums, names: Vocabulary) -> pl.DataFrame:
-    rows = names.named(sums.frame(), administration=names.administrations, item=names.items)
+def named(sums: Sums, names: Vocabulary, administrations: Rows | None = None) -> pl.DataFrame:
+    rows = names.named(sums.frame(administrations), administration=names.administrations, item=names.items)
     parts = names.groups.all().str.split_exact(IS, 1).struct.unnest().fill_null(ALL)[rows["group"]]
     against = pl.when(against_h2=1).then(pl.lit(H2)).otherwise(pl.lit(ENGINE))
     return rows.with_columns(against=against, dimension=parts[:, 0], group=parts[:, 1]).select(*SCOPE, "moment", *SUMS)
@@ -35,8 +35,18 @@ def named(sums: Sums, names: Vocabulary) -> pl.DataFrame:
 def totals(replica: Replica, without: Set[str] = frozenset()) -> pl.DataFrame:
     """The administrations in `without` count only towards the sums over all."""
     with replica.lock:
-        sums = named(replica.counter.sums, replica.counter.names)
-    return _with_overall([sums.drop("moment"), replica.archive.sums], without)
+        versions = {name: version for name, version in replica.versions().items() if name in without}
+        if versions != replica.at_rest[0]:  # they are most of a season, and seldom change
+            replica.at_rest = versions, scopes.over_all_administrations(_of(replica, without, among=True))
+        return _with_overall([_of(replica, without, among=False), replica.at_rest[1]])
+
+
+def _of(replica: Replica, administrations: Set[str], among: bool) -> pl.DataFrame:
+    """The sums, open and archived, of some administrations or of all the others."""
+    wanted, names = col("administration").is_in(administrations) == among, replica.counter.names
+    marked = names.administrations.all().to_frame("administration").select(wanted).to_series().to_numpy()
+    archived = replica.archive.sums.filter(wanted) if replica.archive.sums.width else pl.DataFrame()
+    return _stacked([named(replica.counter.sums, names, marked).drop("moment"), archived])
 
 
 def rolling(replica: Replica, clock: int) -> pl.DataFrame:
@@ -134,7 +144,10 @@ def _is_paired(resolved: Rows) -> Rows:
     return np.asarray((resolved["reads"] > 0) & ((resolved["machine"] != NONE) | (resolved["h2"] != NONE)))
 
 
-def _with_overall(parts: list[pl.DataFrame], without: Set[str] = frozenset()) -> pl.DataFrame:
-    sums = pl.concat((part for part in parts if part.width), how="diagonal_relaxed")
-    own = sums.filter(~col("administration").is_in([ALL, *without]))
-    return pl.concat([scopes.add([own]), scopes.over_all_administrations(sums)])
+def _stacked(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat((part for part in parts if part.width), how="diagonal_relaxed")
+
+
+def _with_overall(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    sums = _stacked(parts)
+    return pl.concat([scopes.add([sums.filter(col("administration") != ALL)]), scopes.over_all_administrations(sums)])

@@ -17,7 +17,7 @@ from raterwatch.web.cache import SnapshotCache
 from raterwatch.web.metrics import MOST, MonitorMetrics
 from streams.monitor.ledger import Ledger
 from tests.support.browser import browse
-from tests.support.events import pairs
+from tests.support.events import START, pairs
 from tests.support.services import COMMAND, ROOT, free_port, get, until
 from tests.support.worker import Worker, close
 
@@ -119,6 +119,8 @@ def test_administrations_at_rest_keep_their_alerts_until_they_change_or_close():
     assert alerted() == list(range(60)) and not cache.latest.resting
     cache.review()
     assert alerted() == list(range(60)) and len(cache.latest.resting) == 36
+    since = re.findall(r"\nraterwatch_alert_since_timestamp_seconds.* (\S+)", metrics.page().decode())
+    assert set(map(float, since)) == {START.timestamp() + 120}
     worker.read(*sitting(0, 2, revision=1))
     assert alerted() == list(range(1, 60)) and len(cache.latest.resting) == 35
     worker.read(close("1", "59"))
