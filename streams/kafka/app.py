@@ -62,7 +62,7 @@ def _tune_for_batches() -> None:
     gc.freeze()
     gc.set_threshold(500_000)
     # Compiled loops and Polars give up the interpreter often, and would wait 5 ms each time to get it back.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.0002)
 
 
 def _tune_glibc() -> Task:

@@ -17,7 +17,7 @@ from streams.kafka.topic import Topic
 
 RETRY_SECONDS = 1
 CYCLE_SECONDS = 0.04  # the least between batches. Each has a fixed cost, which would crowd out the judging
-AHEAD = 2  # batches under way while the next is fetched
+AHEAD = 3  # batches under way while the next is fetched
 GRACE_SECONDS = 5  # for a fetch to end after a signal; a commit under way is always waited for
 
 log = logging.getLogger(__name__)
