@@ -25,7 +25,7 @@ from streams.monitor.replica import Replica
 LIMITS = (6.0, 8.0, 10.0, 12.0, 14.0)
 FAIR_READS, SHIFTED_READS = 2_000_000, 400_000  # dealt for each limit, in as many deals as that takes
 MOST_DEALS = 200
-SPELL, EVERY = 100, 1000  # a planted shift lasts so many of a rater's reads, and comes once in so many
+SPELL, EVERY = 100, 1000  # a planted shift lasts so many of a rater's candidates, and comes once in so many
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,9 @@ def run(replica: Replica, seed: int = 0) -> Backtest:
     in_force, size = replica.config.drift.limit, len(history.reads)
     limits = sorted({*LIMITS, in_force})
     pages, delays = dict.fromkeys(limits, 0), {limit: list[float]() for limit in limits}
-    deals, shifted_deals = (min(math.ceil(wanted / size), MOST_DEALS) for wanted in (FAIR_READS, SHIFTED_READS))
+    deals, shifted_deals = (
+        min(math.ceil(wanted / size), MOST_DEALS) for wanted in (FAIR_READS, SHIFTED_READS * history.traits)
+    )
     for _ in range(deals):
         reads = history.deal(rng)
         for limit in limits:
@@ -87,6 +89,7 @@ class _History:
         self._units, self._unit = np.unique(_keys(self.reads, "rater"), return_inverse=True)
         self._partners_unit = np.searchsorted(self._units, _keys(self.reads, "partner")).clip(max=len(self._units) - 1)
         _, first, self._candidate = np.unique(self._units >> 32, return_index=True, return_inverse=True)
+        self.traits = round(len(self.reads) / max(len(self._units), 1))  # the reads in a set
         self._seat = np.arange(len(self._units)) - first[self._candidate]
 
     def check(self) -> None:
@@ -117,8 +120,9 @@ class _History:
             _split(reads["partner"], by_partner, self.raters),
             strict=True,
         ):
-            length = min(SPELL, len(own) // 2)
-            for start in range(length // 2 + rng.integers(EVERY), len(own) - length, EVERY) if length else ():
+            length = min(SPELL * self.traits, len(own) // 2)
+            every = EVERY * self.traits
+            for start in range(length // 2 + rng.integers(every), len(own) - length, every) if length else ():
                 spell, sign = own[start : start + length], int(rng.choice([-1, 1]))
                 others = beside[slice(*np.searchsorted(beside, spell[[0, -1]]))]
                 reads["score"][spell] += sign * sd[spell]

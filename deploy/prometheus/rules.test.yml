@@ -82,6 +82,9 @@ tests:
       - {series: 'raterwatch_rejected_total{programme="catching-up"}', values: 0+9x90}
       - {series: 'raterwatch_unpaired_responses{programme="no-engine", missing="machine"}', values: 0+10x90}
       - {series: 'raterwatch_paired_responses{programme="no-engine"}', values: 300x90}
+      - {series: 'raterwatch_engine_counts{programme="no-engine", engine="e1"}', values: 1x90}
+      - {series: 'raterwatch_unpaired_responses{programme="humans-only", missing="machine"}', values: 0+10x90}
+      - {series: 'raterwatch_paired_responses{programme="humans-only"}', values: 300x90}
       - {series: 'raterwatch_events_total{programme="rejects"}', values: 0+100x90}
       - {series: 'raterwatch_rejected_total{programme="rejects"}', values: 0+10x90}
       - {series: 'raterwatch_consumer_lag_records{programme="rejects"}', values: 0x90}

@@ -301,6 +301,7 @@ groups:
         expr: |
           max by (programme) (delta(raterwatch_unpaired_responses{missing="machine"}[30m])) > 50
           and max by (programme) (delta(raterwatch_paired_responses[30m])) <= 0
+          and max by (programme) (raterwatch_engine_counts) # a programme may have no engine
         for: 30m
         labels: {severity: page, cause: feed}
         annotations:

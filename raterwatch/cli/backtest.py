@@ -18,7 +18,9 @@ def run(args: Namespace) -> None:
         f"{found.reads:,} reads were dealt at random to their {found.raters:,} raters"
         f" {count(found.deals, 'time')}, so that all are fair."
     )
-    print(f"In other deals, {found.shifts:,} shifts of one SD were planted, each for up to {backtesting.SPELL} reads.")
+    print(
+        f"In other deals, {found.shifts:,} shifts of one SD were planted, each for up to {backtesting.SPELL} candidates."
+    )
     if not results.timed:
         print("The reads have no times, so row order stood for time.")
     figures = {

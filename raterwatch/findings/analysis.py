@@ -1,5 +1,6 @@
 """A snapshot of the monitor as tables."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -45,6 +46,7 @@ class Analysis:
     window: pl.DataFrame | None  # the rolling figures; None for a file without times
     rejected: pl.DataFrame = field(default_factory=pl.DataFrame)  # a file's unusable rows, each with its cause
     scale_inferred: bool = False
+    fit_rasch: Callable[[Replica], pl.DataFrame] = severities.of_raters
 
     @property
     def config(self) -> Config:
@@ -102,9 +104,7 @@ class Analysis:
     @cached_property
     def raters(self) -> pl.DataFrame:
         """With their Rasch measures, which are fitted when this is first used."""
-        return self.snapshot.raters.join(
-            severities.of_raters(self.replica), on="rater", how="left", maintain_order="left"
-        )
+        return self.snapshot.raters.join(self.fit_rasch(self.replica), on="rater", how="left", maintain_order="left")
 
     @cached_property
     def engines(self) -> pl.DataFrame:

@@ -17,7 +17,7 @@ _BLAMED = {
     "rater_erratic": "erratic",
     "rater_central": "clinging to the middle of the scale",
     "rater_fast": "reading too fast",
-    "rater_accuracy": "missing on seeded responses",
+    "rater_accuracy": "often wrong on seeded responses",
     "rater_halo": "giving every trait the same score",
 }
 _NOT_BLAMED = {
@@ -77,8 +77,8 @@ def _outstanding(reads: pl.DataFrame) -> Iterator[Finding]:
         yield Finding(
             "look",
             f"{count(reads.height, 'read')} in doubt {'await' if reads.height > 1 else 'awaits'} rescoring",
-            f"By {some([f'{rater} ({n:,})' for rater, n in each.iter_rows()], 10)}."
-            " A rater's recovery does not put right their scores.",
+            f"{some([f'{n:,} by {rater}' for rater, n in each.iter_rows()], 10)}."
+            " They wait even if their rater has since recovered.",
             "Have other raters read what `raterwatch rescore` lists, and send the new scores as `h1`.",
             {"rater": each["rater"][0]},
         )

@@ -13,7 +13,7 @@ from raterwatch.findings.analysis import Analysis
 from streams.count.reads import NEVER
 from streams.errors import UnavailableError
 from streams.kafka.app import Task, every
-from streams.monitor import exported, history, published, snapshot
+from streams.monitor import exported, history, published, severities, snapshot
 from streams.monitor.ledger import Ledger, clock
 from streams.monitor.replica import Replica
 from streams.rules import episodes
@@ -67,6 +67,7 @@ class SnapshotCache:
         self._whole: tuple[Judgement, Analysis] | None = None
         self._window: tuple[Head, pl.DataFrame] | None = None
         self._published: Analysis | None = None
+        self._rasch: tuple[Replica, float, pl.DataFrame] | None = None
 
     def timers(self) -> list[Task]:
         """In a backlog the figures are old anyway, and the time is better spent on catching up."""
@@ -119,7 +120,7 @@ class SnapshotCache:
             replica, now = last.results.replica, clock()
             taken = snapshot.present(replica, now) if last.resting else last.results.snapshot
             taken = snapshot.with_history(replica, taken, last.past.of_scopes, now)
-            self._whole = last, replace(last.results, snapshot=taken)
+            self._whole = last, replace(last.results, snapshot=taken, fit_rasch=self._fit_rasch)
         return self._whole[1]
 
     def trouble(self) -> str:
@@ -141,6 +142,13 @@ class SnapshotCache:
         with suppress(UnavailableError):  # a full Redis must not hide an alert
             recorder.note(pl.concat([taken.alerts, past.firing.filter(at_rest)]), taken.now)
         return Judgement(Analysis(self.ledger.store, replica, taken, window), past, resting)
+
+    def _fit_rasch(self, replica: Replica) -> pl.DataFrame:
+        """A page that refreshes itself gets the last fit, so that fitting takes at most a twentieth of the time."""
+        if self._rasch is None or self._rasch[0] is not replica or time.monotonic() > self._rasch[1]:
+            began, measures = time.monotonic(), severities.of_raters(replica)
+            self._rasch = replica, began + 20 * (time.monotonic() - began), measures
+        return self._rasch[2]
 
     def _recorder_of(self, replica: Replica) -> exported.Recorder:
         if self._recorder is None or self._recorder[0] is not replica:

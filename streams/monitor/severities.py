@@ -18,8 +18,9 @@ col = pl.col
 
 def of_raters(replica: Replica) -> pl.DataFrame:
     """A candidate whom only one rater has read says nothing of severity, and is left out."""
+    reads = _reads(replica)
     with replica.lock:
-        reads, names, scales = _reads(replica), replica.counter.names.raters.all(), replica.counter.names.scales()
+        names, scales = replica.counter.names.raters.all(), replica.counter.names.scales()
     reads = reads.filter(col("rater").min().over("candidate") != col("rater").max().over("candidate"))
     if reads.is_empty():
         return pl.DataFrame(schema=SCHEMA)
@@ -44,11 +45,14 @@ def _numbered(facet: str) -> pl.Expr:
 
 
 def _reads(replica: Replica) -> pl.DataFrame:
-    timeline, filed, parts = replica.detector.updated_timeline(), replica.counter.filed, []
-    own = timeline.order[timeline.order > 0]
+    """A part at a time, so that no live rule waits."""
+    with replica.lock:
+        timeline, parts = replica.detector.updated_timeline(), []
+        own = timeline.order[timeline.order > 0]
     for numbers in np.array_split(own, len(own) // PART + 1):
-        reads = timeline.alone(numbers)
+        with replica.lock:
+            reads, filed = timeline.alone(numbers), replica.counter.filed
+            candidates = filed.responses.rows["candidate"][filed.reads.rows["response"][numbers]]
         kept = (reads["rater"] > 0) & (reads["score"] != NONE) & ~reads["seeded"]
-        candidates = filed.responses.rows["candidate"][filed.reads.rows["response"][numbers]]
         parts.append(as_frame(reads, ("rater", "item_number", "score")).with_columns(candidate=candidates).filter(kept))
     return pl.concat(parts).with_row_index("place")
