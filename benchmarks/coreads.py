@@ -13,9 +13,9 @@ from benchmarks import harness
 from tests.support.pools import Pool
 
 SHAPES = {
-    "120 raters, 5 items, 1-9": Pool(raters=120, items=5, scale="1-9", read_sd=0.55, engine_sd=0.6),
-    "40 raters, 2 items, 0-100": Pool(raters=40, items=2, scale="0-100", read_sd=7, engine_sd=7),
-    "10 raters, 1 item, 1-7": Pool(raters=10, items=1, scale="1-7", read_sd=0.35, engine_sd=0.45),
+    "150 raters, 3 items, 0-10": Pool(raters=150, items=3, scale="0-10", read_sd=0.6, engine_sd=0.7),
+    "60 raters, 6 items, 0-30": Pool(raters=60, items=6, scale="0-30", read_sd=2, engine_sd=2),
+    "20 raters, 2 items, 1-8": Pool(raters=20, items=2, scale="1-8", read_sd=0.4, engine_sd=0.5),
 }
 EVIDENCE = {
     "co-reads alone": {"engine_sd": None, "second": 1},
@@ -55,9 +55,9 @@ def delays(pool, seeds):
 
 def main():
     flags = argparse.ArgumentParser(description=__doc__)
-    flags.add_argument("--seed", type=int, default=5000, help="the first")
+    flags.add_argument("--seed", type=int, default=20_000, help="the first")
     flags.add_argument("--fair", type=int, default=1200, help="raters of 1,000 reads, for each row")
-    flags.add_argument("--shifted", type=int, default=300, help="raters, for each row")
+    flags.add_argument("--shifted", type=int, default=600, help="raters, for each row")
     args = flags.parse_args()
     print(f"Simulated; {harness.hardware()}")
     for name, shape in SHAPES.items():

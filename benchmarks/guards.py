@@ -25,7 +25,8 @@ GUARDS = {
         ("a paged partner's gap is excused", "excused = paged_gap(raters[read.partner], scale)", "excused = 0.0"),
         ("enough co-reads of an item", "spread.n >= settings.peer_reads", "spread.n >= 1"),
         ("least SD between readers", "settings.least_sd * scale.bias)", "1e-9)"),
-        ("a paged gap is no spread", "(gap - paged_gap(rater, scale))", "gap"),
+        ("a paged gap is no spread", "gap -= paged_gap(rater, scale)", "pass"),
+        ("a gap that all have from the experts", "settings.allowance + shared", "settings.allowance"),
     ],
     "groups.py": [
         ("a group's offset", "return offset, doubt", "return 0.0, doubt"),
@@ -50,7 +51,7 @@ GUARDS = {
     "support.py": [
         ("peers must vouch", "side.vouched and side.by_engine", "side.by_engine"),
         ("the engine must show the gap", " and side.by_engine >= limit / 2", ""),
-        ("co-readers can hold a page back", " and side.by_people >= 0", ""),
+        ("co-readers can hold a page back", " and side.by_people >= -limit / 10", ""),
         ("co-readers can clear a page", "side.by_people <= -limit / 2", "False"),
         ("no page on one partner's word", "VOUCHED if entry.rater == lead.rater else 0", "0"),
         ("nor on a gap that peers share", "entry.rater == lead.rater else 0", "entry.rater == lead.rater else -1e9"),

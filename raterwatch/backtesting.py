@@ -96,7 +96,7 @@ class _History:
         """A test that judges nothing would seem to have no false pages."""
         if not len(self.raters):
             raise InputError("no human score says who gave it, so there are no raters to deal the reads to")
-        state, _ = self._judge(self.deal(np.random.default_rng(0)), self._config.drift.limit)
+        state, _ = self._judge(self.reads, self._config.drift.limit)
         if not (counts := state.programme["drift_reads"][0])[JUDGED]:
             raise InputError(f"the drift test can judge none of these reads: {REASONS[counts.argmax()]}")
 

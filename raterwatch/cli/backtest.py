@@ -19,7 +19,8 @@ def run(args: Namespace) -> None:
         f" {count(found.deals, 'time')}, so that all are fair."
     )
     print(
-        f"In other deals, {found.shifts:,} shifts of one SD were planted, each for up to {backtesting.SPELL} candidates."
+        "Real raters have steady gaps and queues of their own, so take the false pages as a floor.\n"
+        f"Other deals had {found.shifts:,} shifts of one SD, each for up to {backtesting.SPELL} candidates."
     )
     if not results.timed:
         print("The reads have no times, so row order stood for time.")

@@ -20,22 +20,25 @@ def cause(case: Case, config: Config) -> str:
         case "raters_differ":
             return "rater or co-reader"
         case "rater_erratic":
-            return _of_ratio(case.value, case.usual_noise, case.coread_noise, config.habits.noise_ratio)
+            return _of_ratio(case, case.usual_noise_ratio, case.coread_noise, config.habits.noise_ratio)
         case "rater_central":
-            return _of_ratio(case.value, case.usual_spread, case.coread_spread, config.habits.spread_ratio)
-        case "rater_accuracy" if case.seeded_ratio is not None and case.seeded_ratio < 1.5:
-            return "item"  # the others miss the experts' scores nearly as far
+            return _of_ratio(case, case.usual_spread_ratio, case.coread_spread, config.habits.spread_ratio)
+        case "rater_fast":
+            return _of_ratio(case, case.usual_pace_ratio, None, config.habits.pace_ratio)
+        case "rater_accuracy" if case.seeded_z is not None and case.seeded_z < config.drift.sigmas:
+            return "item" if (case.seeded_ratio or 0) < 1.2 else "too early to tell"  # others miss nearly as far
     return "rater"
 
 
-def _of_ratio(value: float, usual: float, beside_coreaders: float | None, limit: float) -> str:
+def _of_ratio(case: Case, usual: float, beside_coreaders: float | None, limit: float) -> str:
     """At least half the way to the limit must be left beside the middle rater, and beside co-readers."""
 
     def stands_out(ratio: float) -> bool:
         return (ratio - 1) * (limit - 1) >= (limit - 1) ** 2 / 2
 
-    if usual and not stands_out(value / usual):
-        return "flagged raters"  # in a small pool, one outlier moves the figure that the others are compared with
+    if usual and not stands_out(case.value / usual):
+        # In a small pool, one outlier moves the figure that the others are compared with.
+        return "item" if case.main_item else "flagged raters"
     return "rater" if beside_coreaders is None or stands_out(beside_coreaders) else "engine"
 
 
@@ -101,7 +104,7 @@ def _coreaders_say(case: Case, config: Config) -> str:
 def _of_coread_bias(case: Case, config: Config) -> str:
     if case.paged:
         return "rater"
-    if case.team and _explains(case.group_pull / case.weight, case):
+    if case.seats_differ or (case.team and _explains(case.group_pull / case.weight, case)):
         return "team"
     if case.coread_own is None:
         by_engine = (case.peers or 0) >= config.drift.peers and _explains(case.peer_gap, case)

@@ -16,6 +16,7 @@ col = pl.col
 # `about` names the group or the co-reader, where that is the cause. `shared` is the part of a bias that peers have.
 EXPLAINED = pl.Schema({"cause": pl.String, "about": pl.String, "shared": pl.Float64, "muted": pl.Boolean})
 MAY_BE_RATER = ["rater", "rater or engine", "rater or co-reader", "too early to tell"]
+_TARGETED = 0.75  # an SMD between first and second raters so wide that second reads seem picked for their first score
 _GAPS = ["shewhart_administration", "mean_diff", "smd"]
 
 
@@ -52,6 +53,7 @@ def _of_raters(alerts: pl.DataFrame, taken: Snapshot, config: Config) -> pl.Data
     for part, key in (
         (taken.grounds, ["rater", "item"]),
         (taken.rater_grounds, ["rater"]),
+        (_usual_habits(taken), ["rater"]),
         (paged, ["rater", "direction"]),
         (groups.drop("group_gap").rename({"dimension": "in_dimension", "group": "in_group"}), ["rater"]),
         (taken.raters.select("rater", others_rolling=pl.when(window > 0).then(others)), ["rater"]),
@@ -59,15 +61,14 @@ def _of_raters(alerts: pl.DataFrame, taken: Snapshot, config: Config) -> pl.Data
         cases = cases.join(part, on=key, how="left", maintain_order="left")
     cases = cases.with_columns(
         weight=config.by_item(lambda item: config.weight_of("bias", item)),
-        usual_noise=_middle(taken.raters["noise_ratio"]),
-        usual_spread=_middle(taken.raters["spread_ratio"]),
+        seats_differ=taken.alerts.filter(FIRING, col("value").abs() > _TARGETED, rule="h1_h2_smd").height > 0,
         overall=taken.scopes.filter(scopes.OVERALL, against=ENGINE)["mean_diff"].sum(),
         shifted=taken.alerts.filter(FIRING, rule="engine_shift", item=ALL).height > 0,
     )
     found = [blame.cause(blame.Case(**row), config) for row in cases.iter_rows(named=True)]
     cause = col("cause")
     return cases.with_columns(cause=pl.Series(found, dtype=pl.String)).with_columns(
-        about=pl.when(cause.is_in(["group", "team"]))
+        about=pl.when(cause.is_in(["group", "team"]) & ~(col("seats_differ") & (col("rule") == "rater_coread_bias")))
         .then(pl.concat_str("in_dimension", "in_group", separator=" "))
         .when(rule="raters_differ")
         .then("differs_from")
@@ -77,8 +78,13 @@ def _of_raters(alerts: pl.DataFrame, taken: Snapshot, config: Config) -> pl.Data
     )
 
 
-def _middle(ratios: pl.Series) -> pl.Expr:
-    return pl.lit(ratios.median() if ratios.count() > 2 else 1, pl.Float64)
+def _usual_habits(taken: Snapshot) -> pl.DataFrame:
+    """The ratios of the middle rater. For one who keeps to an item, that is among those who do the same."""
+    mainly = taken.rater_items.filter(col("reads") > 0.8 * col("reads").sum().over("rater"), col("item").n_unique() > 1)
+    raters = taken.raters.join(mainly.select("rater", main_item="item"), on="rater", how="left")
+    ratios = col("noise_ratio", "spread_ratio", "pace_ratio")
+    usual = pl.when(ratios.count() > 2).then(ratios.median()).otherwise(1).over("main_item")
+    return raters.select("rater", "main_item", usual.name.prefix("usual_"))
 
 
 def _of_scopes(alerts: pl.DataFrame, blamed: pl.DataFrame, taken: Snapshot, config: Config) -> pl.DataFrame:

@@ -11,14 +11,16 @@ from raterwatch.findings.of_scopes import ANOTHER_SCALE
 from raterwatch.findings.wording import Finding, count, some
 from streams.events.text import HOUR
 from streams.figures.scopes import ENGINE, OVERALL
+from streams.scale import UNIT
 
 col = pl.col
 # As in Prometheus's EngineScoresMissing.
 _UNANSWERED, _PATIENCE = 50, HOUR // 2
+_MANY = 100  # reads
 
 
 def findings(results: Analysis) -> Iterator[Finding]:
-    for find in _feed, _unusable, _adjudication, _untested:
+    for find in _feed, _humans_stopped, _unusable, _adjudication, _experts, _odd_scores, _untested:
         yield from find(results)
 
 
@@ -99,6 +101,50 @@ def _adjudication(results: Analysis) -> Iterator[Finding]:
         )
 
 
+def _with_grounds(results: Analysis) -> pl.DataFrame:
+    return results.snapshot.raters.join(results.snapshot.rater_grounds, on="rater", maintain_order="left")
+
+
+def _humans_stopped(results: Analysis) -> Iterator[Finding]:
+    """As Prometheus's HumanScoresMissing."""
+    taken, waiting = results.snapshot, results.counts["machine_only"]
+    if results.timed and waiting > _UNANSWERED and (taken.head.newest or 0) - taken.now > 24 * HOUR:
+        detail = f"The last was at {wording.moment(results.moment(taken.now))}, and {waiting:,} responses wait for one."
+        step = "If raters are at work, check the rating platform's producer."
+        yield Finding("look", "Engine scores go on, but human scores have stopped", detail, step)
+
+
+def _experts(results: Analysis) -> Iterator[Finding]:
+    """A gap that all raters share is no one rater's, so no rule on raters shows it."""
+    config, n = results.config, col("seeded_n").sum()
+    weight = config.by_item(lambda item: config.weight_of("mean_diff", item))
+    reads, gap = results.snapshot.rater_items.select(n=n, gap=(col("seeded_diff") * weight).sum() / n / UNIT).row(0)
+    sums = results.snapshot.programme["habits"]
+    if reads >= config.thresholds.responses and abs(gap) > config.points_of("mean_diff"):
+        scale = config.scale_of("")
+        spread = (sums["squared_error"] / sums["checked"]) ** 0.5 * (scale.high - scale.low) / 100
+        if abs(gap) >= config.drift.sigmas * spread / reads**0.5:
+            yield Finding(
+                "look",
+                f"Raters as a whole are {'above' if gap > 0 else 'below'} the experts",
+                f"By {abs(gap):.2f} points on average, over {reads:,} reads of seeded responses.",
+                "Check the experts' scores, and then recalibrate the whole pool.",
+            )
+
+
+def _odd_scores(results: Analysis) -> Iterator[Finding]:
+    overall, raters = results.overall, results.snapshot.raters
+    if any(each and each.n >= _MANY and each.human_sd == 0 for each in (overall, overall.h1_h2)):
+        step = "Check that the right column is read as the score."
+        yield Finding("look", "Every first score is the same", "So agreement cannot be measured.", step)
+    share = col("coded") / col("reads")
+    coders = raters.filter(col("reads") > results.config.thresholds.reads).filter(share > share.median() + 0.3)
+    if coders.height:
+        detail = some([f"{rater} ({value:.0%})" for rater, value in coders.select("rater", share).rows()]) + "."
+        headline = f"Condition codes are far more common from {count(coders.height, 'rater')} than from others"
+        yield Finding("look", headline, detail, "Back-read the coded responses.", {"rater": coders["rater"][0]})
+
+
 def _untested(results: Analysis) -> Iterator[Finding]:
     drift = _drift(results)
     if not drift["all"]:
@@ -116,10 +162,13 @@ def _untested(results: Analysis) -> Iterator[Finding]:
             f"Reads that were not, and why. {'. '.join(drift['reasons'])}.",
             "A read is tested once three raters share its item, beside an engine, an expert or each other.",
         )
-    if drift["all"] and not results.timed:
+    elif idle := _with_grounds(results).filter(col("reads") - col("coded") >= _MANY, judged=0)["rater"].to_list():
+        step = "Have others read the same items, or second-read a sample."
+        yield Finding("look", f"{count(len(idle), 'busy rater')} could not be tested for drift", f"{some(idle)}.", step)
+    if drift["all"] and (not results.timed or results.snapshot.programme["times"] < min(drift["all"] / _MANY, 10)):
         yield Finding(
             "look",
-            "Row order stood for time",
+            "The reads have too few distinct times to be put in order" if results.timed else "Row order stood for time",
             "If the rows are not in the order of reading, only steady gaps were tested: a rater or an engine that"
             " changed along the way may have gone unseen.",
             "Give each read's time, with --column time=NAME.",

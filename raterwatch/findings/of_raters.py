@@ -49,7 +49,7 @@ def findings(alerts: pl.DataFrame, results: Analysis) -> Iterator[Finding]:
         yield _shared(rows, _BLAMED[str(kind)])
     about = pl.when(col("cause").is_in(["group", "team"])).then("about")
     for (cause, name), rows in gravest.filter(~blamed).group_by("cause", about, maintain_order=True):
-        yield _shared(rows, _NOT_BLAMED[str(cause)].format(about=name))
+        yield _shared(rows, _NOT_BLAMED[str(cause)].format(about=name or "their team"))
     yield from _outstanding(results.outstanding)
 
 

@@ -94,10 +94,14 @@ def evidence(raters: Rows, spread: Row, read: Row, scale: Row, settings: Row) ->
     if spread.n >= settings.peer_reads:
         reason = JUDGED if rater.partners > 1 or partner.partners > 1 else ONE_PARTNER
         sd = max(math.sqrt(2 * spread.variance), settings.least_sd * scale.bias)
-        found = Evidence(reason + 0, gap, sd, 2 / (1 + 1 / readers), settings.allowance)
+        shared = abs(spread.seeded_gap) / sd if read.seeded else 0.0  # what all have from the experts is nobody's own
+        found = Evidence(reason + 0, gap, sd, 2 / (1 + 1 / readers), settings.allowance + shared)
     spread.n += 1
-    square = (gap - paged_gap(rater, scale)) ** 2 / (1 + 1 / readers)
-    spread.variance += (square - spread.variance) / min(spread.n, settings.window)
+    gap -= paged_gap(rater, scale)
+    spread.variance += (gap**2 / (1 + 1 / readers) - spread.variance) / min(spread.n, settings.window)
+    if read.seeded:
+        spread.seeded += 1
+        spread.seeded_gap += (gap - spread.seeded_gap) / min(spread.seeded, settings.window)
     return found, from_partner
 
 

@@ -15,8 +15,9 @@ REASONS = (
     "the engine may have been shifting",
     "too few other raters have read the same group",
     "the rater reads only with one other, so either might be off",
+    "the rater had lately read the same candidate, so the read is no new evidence",
 )
-JUDGED, UNNAMED, ALONE, FEW_PEERS, TOO_EARLY, ENGINE_IN_DOUBT, OWN_GROUP, ONE_PARTNER = range(8)
+JUDGED, UNNAMED, ALONE, FEW_PEERS, TOO_EARLY, ENGINE_IN_DOUBT, OWN_GROUP, ONE_PARTNER, RETURNING = range(9)
 
 
 class Evidence(NamedTuple):

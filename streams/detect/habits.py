@@ -27,6 +27,7 @@ def add(rater: Row, programme: Row, read: Row, scale: Row) -> None:
             sums.checked += 1
             sums.error += abs(read.score - read.expert) / UNIT
             sums.stretched_error += abs(read.score - read.expert) * stretch
+            sums.squared_error += ((read.score - read.expert) * stretch) ** 2
             sums.missed += abs(read.score - read.expert) > _NEAR * scale.bias * UNIT
         if not read.seeded and read.machine != NONE:
             _add_pair(sums, x, min(max((read.machine - scale.low) * stretch, -_SPAN), 2 * _SPAN))

@@ -5,7 +5,7 @@ from streams.count.reads import NONE
 from streams.count.table import Pile, enter, has_room, pair_key
 from streams.detect import bias, coreads, habits, rater_drift, support, versus_engine
 from streams.detect.episodes import RATER_BIAS, RATER_ITEM_BIAS
-from streams.detect.evidence import ALONE, UNNAMED, combined, in_sds, missing, tally
+from streams.detect.evidence import ALONE, JUDGED, RETURNING, UNNAMED, combined, in_sds, missing, tally
 from streams.detect.state import Settings, State
 from streams.scale import UNIT
 
@@ -39,7 +39,9 @@ def _has_room(state: State, groups: int) -> bool:
 
 @compiled
 def _watch_feed(programme: Row, item: Row, read: Row) -> None:
-    """Count the latest reads in a row that the engine has not answered, on items that it used to score."""
+    """Count distinct times, and the latest reads in a row that the engine has not answered on an item that it knows."""
+    programme.times += read.time != programme.last_time
+    programme.last_time = read.time
     if read.answered:
         programme.unanswered, item.has_engine = 0, True
     elif item.has_engine and not read.seeded:
@@ -94,8 +96,8 @@ def _test_drift(state: State, log: Pile, read: Row, members: Rows, scale: Row, e
     if silent:
         return
     found = combined(engine, people)
-    state.programme[0].drift_reads[found.reason] += 1
     if not found.sd:
+        state.programme[0].drift_reads[found.reason] += 1
         return
 
     rater = state.raters[number]
@@ -103,6 +105,9 @@ def _test_drift(state: State, log: Pile, read: Row, members: Rows, scale: Row, e
     if read.candidate != step.candidate:
         rater_drift.begin_step(state.raters, state.candidates[number], read, settings)
         rater_drift.announce(log, state.raters, number, read.time, settings.limit)
+    reason = RETURNING if step.returning else found.reason
+    state.programme[0].drift_reads[reason] += 1
+    rater.judged += reason == JUDGED
     rater_drift.add_read(step, found, scale, settings)
     if engine.sd and people.weight <= 1:
         rater_drift.add_source(step.of_engine, in_sds(engine.gap, engine.sd, settings), engine.allowance)

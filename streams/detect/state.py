@@ -81,7 +81,7 @@ _LINE_SUMS = record(n="i8", d="f8", m="f8", dd="f8", mm="f8", md="f8")
 
 HABIT_SUMS = ("paired", "x", "y", "xx", "yy", "xy", "timed", "pace", "checked", "error", "stretched_error")
 HABIT_FIGURES = ("noise_ratio", "spread_ratio", "seconds", "pace_ratio", "seeded_error", "halo")
-_HABITS = record(**dict.fromkeys((*HABIT_SUMS, "missed", "profiles", "flat_profiles"), "f8"))
+_HABITS = record(**dict.fromkeys((*HABIT_SUMS, "missed", "squared_error", "profiles", "flat_profiles"), "f8"))
 _PROFILE = record(candidate="i4", first_item="i4", score="f8", traits="i4", is_flat="?")
 COREAD_SUMS = ("coreads", "coread_pairs", "coread_adjacent", "coread_higher", "coread_lower")
 
@@ -89,6 +89,7 @@ RATER = record(
     reads="i8",
     window_n="i8",  # the paired reads that have entered the rolling window
     rolling_diff="i8",
+    judged="i8",  # by the drift test
     rolling_weighed="i8",
     differences=TALLY,
     bias_alert=ALERT,
@@ -120,7 +121,8 @@ RATER_ITEM = record(key="i8", **dict.fromkeys(RATER_SUMS, "i8"), alert=ALERT)
 WINDOW = record(difference="i8", weighed="i8")
 COREAD = record(key="i8", gaps=TALLY, partners=(record(rater="i4", n="i4", total="f8"), _PARTNERS), alert=ALERT)
 GROUP = record(key="i8", n="i8", z="f8", gap="f8")  # the gaps from peers in an engine's group, or a rater's there
-ITEM = record(has_engine="?", n="i8", variance="f8")  # of one read, from co-reads
+# `variance` is that of one read, from co-reads. `seeded_gap` is the mean gap from the experts.
+ITEM = record(has_engine="?", n="i8", variance="f8", seeded="i8", seeded_gap="f8")
 
 # A pool is an engine on an item, with the raters who read beside it.
 POOL = record(
@@ -160,6 +162,8 @@ PROGRAMME = record(
     silent_until="i8",
     drift_reads=("i8", len(REASONS)),
     engine_reads=("i8", 2),  # those that the test of the engine could not take, and could
+    times="i8",
+    last_time="i8",
     unanswered="i8",
     unanswered_since="i8",
 )

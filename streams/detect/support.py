@@ -56,7 +56,7 @@ def leading_partner(side: Row) -> Row:
 @compiled
 def is_borne_out(side: Row, sign: int, raters: Rows, limit: float) -> bool:
     """By the engine, unless people lean the other way; or by people, without any who may be off themselves."""
-    if side.vouched and side.by_engine >= limit / 2 and side.by_people >= 0:
+    if side.vouched and side.by_engine >= limit / 2 and side.by_people >= -limit / 10:
         return True
     rest, lead = side.by_people, leading_partner(side)
     for entry in side.partners:

@@ -14,7 +14,7 @@ from streams.figures import peers
 from streams.figures.moments import ratio
 from streams.figures.scopes import ALL
 
-_DEDICATED = 0.6  # a rater with this share of their reads in one group belongs to it
+_SEEDED = ("checked", "stretched_error", "squared_error")
 _SIGMAS = 3  # by which a group's gap must stand out
 _LEAST_READS = 10
 
@@ -33,16 +33,20 @@ def of_each_rater(state: Checkpoint, names: Vocabulary) -> pl.DataFrame:
     own = as_frame(raters, ("recent_coreads", "recent_coread_gap", "coread_noise", "coread_spread")).fill_nan(None)
     differing = raters["drift"]["partners"][np.arange(len(raters)), (raters["pair_alert"]["sign"] < 0).astype(int)]
     coreader = np.take_along_axis(differing["rater"], differing["evidence"].argmax(axis=1)[:, None], 1)[:, 0]
-    checked, error = (pl.Series(raters["habits"][name].copy()) for name in ("checked", "stretched_error"))
+    checked, error, squares = (pl.Series(raters["habits"][name].copy()) for name in _SEEDED)
+    others = everyone["checked"] - checked
+    usual = (everyone["stretched_error"] - error) / others
+    scatter = (squares - error**2 / checked).fill_nan(0)
+    variance = (scatter / checked).clip((scatter.sum() - scatter) / others).clip(1)  # theirs, or the usual
     return own.with_columns(
         rater=names.raters.all()[: len(raters)],
         paired=raters["differences"]["n"].copy(),
         error=raters["differences"]["error"].copy(),
         habits_judged=raters["habits_judged"] > 0,
         differs_from=_named(coreader, names),
-        seeded_ratio=(
-            error / checked / ((everyone["stretched_error"] - error) / (everyone["checked"] - checked))
-        ).fill_nan(None),
+        judged=raters["judged"].copy(),
+        seeded_ratio=(error / checked / usual).fill_nan(None),
+        seeded_z=((error / checked - usual) / (variance * (1 / checked + 1 / others)).sqrt()).fill_nan(None),
     )
 
 
@@ -63,7 +67,10 @@ def of_groups(state: Checkpoint, names: Vocabulary) -> pl.DataFrame:
     def total(name: str, where: pl.Expr | bool = True) -> pl.Expr:
         return (col(name) * where).sum().over("dimension", "group")
 
-    outside, gap = col("share") < _DEDICATED, total("gap") / total("n")
+    # A member has far more of their reads in the group than others do, even if they second-read other groups.
+    sums = sums.with_columns(outside=col("share") < (total("n") / col("n").sum().over("dimension") + 0.2).clip(0.4))
+    outside = col("outside")
+    gap = total("gap", ~outside) / total("n", ~outside)
     by_outsiders = _stands_out(total("z", outside), total("n", outside)) & (
         total("gap", outside) / total("n", outside) / gap > 0.5
     )
@@ -73,8 +80,8 @@ def of_groups(state: Checkpoint, names: Vocabulary) -> pl.DataFrame:
         "rater",
         "dimension",
         "group",
-        group_gap=gap,
-        team=(total("n", outside) < total("n") / 2) & ~by_outsiders & (members < col("rater").n_unique() * 0.75),
+        group_gap=gap.fill_nan(None),
+        team=(total("n", outside) < total("n") * 0.6) & ~by_outsiders & (members < col("rater").n_unique() * 0.75),
         group_pull=pl.when(_stands_out(z, n)).then(col("share") * others_gap / n).otherwise(0),
         own_group=(col("share") > 0.5) & (n < _LEAST_READS),
     )

@@ -46,7 +46,7 @@ def reads_of(replica: Replica, taken: Snapshot, raters: Collection[str]) -> pl.D
         rows = names.named(rows, rater=names.raters, engine=names.engines).hstack(timeline.identify(numbers))
         rows = rows.with_columns(
             candidate=names.ids.text(resolved["candidate"]).replace("", None),
-            corrected=filed["revision"][numbers] > 0,
+            corrected=(filed["revision"][numbers] > 0) & np.isin(numbers, counter.filed.losers.used["response"]),
             adjudicated=resolved["adjudicator"] != NONE,
             rescored=resolved["rescored"].copy(),
         )

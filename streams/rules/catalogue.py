@@ -231,7 +231,7 @@ _RULES = (
         fires="The SMD of H1 against H2 is beyond ±{thresholds.h1_h2_smd:g}, for an item of an administration",
         needs="{thresholds.responses} double-scored responses",
         finding="First raters are {size:.2f} SDs {side} second raters, on {n:,} responses",
-        step="Check who gave the second reads, and how they were sampled.",
+        step="Check who gave the second reads, and send any that were picked for their first score as `adjudicator`.",
         test=beyond("h1_h2_smd", ~AGAINST_ENGINE & ITEM, col("smd")),
     ),
     Rule(

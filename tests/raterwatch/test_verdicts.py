@@ -235,7 +235,7 @@ def test_whichever_engine_scores_the_same_raters_are_blamed_where_all_read_toget
     assert all(len(each[0] ^ found[0][0]) <= 2 and each[1] == found[0][1] for each in found), found
 
 
-@pytest.mark.parametrize("second", [0, 0.2])
+@pytest.mark.parametrize("second", [0, 0.2, 0.6, 1])
 def test_a_lenient_team_is_named_as_the_team(second):
     pool = Pool(responses=8000, second=second)
     team = pl.format("t{}", col("who").filter(role="h1").first().over("response") // 4)

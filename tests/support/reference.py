@@ -117,15 +117,23 @@ class Reference(EngineTest):
         else:
             return None
         gap, squares, settings = read["score"] - np.mean(list(scores.values())), self.squares[read["item"]], self.drift
-        variance = np.mean(squares[: settings.window] or [0])
-        for square in squares[settings.window :]:
-            variance += (square - variance) / settings.window
+        misses = self.squares[read["item"], "expert"] if read["expert"] is not None else []
+        variance, shared = self.fading_mean(squares), abs(self.fading_mean(misses))
+        misses.append(gap - self.paged_gap(read["rater"]))
         ready = len(squares) >= settings.peer_reads
         squares.append((gap - self.paged_gap(read["rater"])) ** 2 / (1 + 1 / readers))
         sd = max(math.sqrt(2 * variance), settings.least_sd * bias)
-        found = SimpleNamespace(gap=gap, sd=sd, weight=2 * readers / (readers + 1), allowance=settings.allowance)
+        found = SimpleNamespace(
+            gap=gap, sd=sd, weight=2 * readers / (readers + 1), allowance=settings.allowance + shared / sd
+        )
         found.partner, found.from_partner = partner, read["score"] - scores[partner]
         return found if ready else None
+
+    def fading_mean(self, values):
+        mean = np.mean(values[: self.drift.window] or [0])
+        for value in values[self.drift.window :]:
+            mean += (value - mean) / self.drift.window
+        return mean
 
     def is_suspect(self, side):
         return side and side.height >= self.drift.limit / 2 and not side.vouched and not side.firing
@@ -193,6 +201,7 @@ class Reference(EngineTest):
         rater.steps.append(mean * math.sqrt(weight))
         engines = [(self.z(each.gap, each.sd), each.allowance) for read in rater.step if (each := read.engine)]
         people = [read.people for read in rater.step if read.people]
+        allowed_beside = [each.allowance for each in people if each.partner == people[0].partner]
         beside = [self.z(each.from_partner, each.sd) for each in people if each.partner == people[0].partner]
 
         for side in rater.sides:
@@ -204,7 +213,7 @@ class Reference(EngineTest):
                 evidence = np.mean([side.sign * each - allowed for each, allowed in engines]) / variance
                 side.by_engine = clip(side.by_engine + evidence, -limit, limit)
             if people:
-                self.hear(side, people[0].partner, (side.sign * np.mean(beside) - settings.allowance) / variance)
+                self.hear(side, people[0].partner, (side.sign * np.mean(beside) - np.mean(allowed_beside)) / variance)
             usual = max(sum(side.calm) / (len(side.calm) + settings.gap_prior), 0)
             side.calm += [z] * bool(side.height < limit / 2)
             side.height = clip(side.height + weight * (z - allowance) / variance, 0, limit)
@@ -241,7 +250,7 @@ class Reference(EngineTest):
 
         rest = side.by_people - sum(each.evidence for each in side.partners if each.evidence > 0 and doubted(each))
         half = self.drift.limit / 2
-        return rest >= half or (side.vouched and side.by_engine >= half and side.by_people >= 0)
+        return rest >= half or (side.vouched and side.by_engine >= half and side.by_people >= -half / 5)
 
     def announce_drift(self, name, time):
         sides, limit = self.raters[name].sides, self.drift.limit
