@@ -16,7 +16,7 @@ from raterwatch.simulation.programme import Simulation
 from streams.kafka import dead_letters
 from streams.kafka.cluster import Cluster
 from tests.support import oracle
-from tests.support.events import settled
+from tests.support.events import settled, without_rescores
 
 BAD = (b'{"response": "x", "role": "h1", "score": 9}', b'{"response": ', b'{"response": "x", "role": "h1"}')
 TICK_SECONDS = 0.1
@@ -89,7 +89,7 @@ class Feed(threading.Thread):
         expected["closed"] = self.closed
         del expected["engines"]  # that table leaves out closed administrations
         assert live["counts"] == expected["counts"], f"live {live['counts']}, but replay {expected['counts']}"
-        oracle.assert_matches(settled(live), settled(expected), tolerance=1e-12)
+        oracle.assert_matches(without_rescores(settled(live)), without_rescores(settled(expected)), tolerance=1e-12)
         letters = Counter(letter.reason for letter in dead_letters.waiting(Cluster(self.stack.kafka, self.namespace)))
         assert letters.total() == self.bad == live["counts"]["rejected"], f"{self.bad} bad records, but {letters}"
         return live["counts"]

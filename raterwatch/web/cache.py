@@ -72,8 +72,12 @@ class SnapshotCache:
     def timers(self) -> list[Task]:
         """In a backlog the figures are old anyway, and the time is better spent on catching up."""
 
+        async def loaded() -> None:
+            if self.latest is None:  # compiling, and counting the journal, come first
+                await asyncio.to_thread(self._load)
+
         def timer(seconds: float, action: Callable[[], object], share: float, behind: float) -> Task:
-            return every(seconds, lambda: asyncio.to_thread(action), lambda: behind if self._behind else share)
+            return every(seconds, lambda: asyncio.to_thread(action), lambda: behind if self._behind else share, loaded)
 
         return [
             timer(0.02, self._judge_aloud, share=0.7, behind=0.05),
@@ -164,6 +168,10 @@ class SnapshotCache:
             self._failures = 0 if self._feed_trouble() else self._failures + 1
             if self._failures == _LASTING:
                 log.warning("%s; so there are no fresh figures", error)
+
+    def _load(self) -> None:
+        with suppress(UnavailableError):  # the action meets it too
+            self.ledger.replica()
 
     def _keep_up(self) -> None:
         """Judge a backlog's reads as they come, so that few are left when it ends."""

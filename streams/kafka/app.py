@@ -38,13 +38,22 @@ async def pause(stop: asyncio.Event, seconds: float) -> None:
         await asyncio.wait_for(stop.wait(), seconds)
 
 
-def every(seconds: float, action: Callable[[], Awaitable[object]], share: Callable[[], float] = lambda: 1) -> Task:
-    """A timer that rides out outages, and slows down so as to take at most a `share` of the time."""
+def every(
+    seconds: float,
+    action: Callable[[], Awaitable[object]],
+    share: Callable[[], float] = lambda: 1,
+    ready: Callable[[], Awaitable[object]] = lambda: asyncio.sleep(0),
+) -> Task:
+    """A timer that rides out outages, and slows down so as to take at most a `share` of the time.
+
+    The wait for `ready` does not count, or a slow start would silence the timer for many times as long.
+    """
 
     async def repeat(stop: asyncio.Event) -> None:
         while not stop.is_set():
-            start = time.monotonic()
             try:
+                await ready()
+                start = time.monotonic()
                 await action()
             except UnavailableError as error:  # the batch loop reports outages
                 log.debug("%s", error)

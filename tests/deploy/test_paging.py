@@ -4,6 +4,7 @@ import json
 import threading
 import time
 import urllib.request
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import polars as pl
@@ -100,8 +101,7 @@ def test_every_dashboard_query_returns_data(stack, paged):
     variables = [variable["query"] for board in boards for variable in board["templating"]["list"]]
     queries += ["count by ({1}) ({0})".format(*query[len("label_values(") : -1].rsplit(", ", 1)) for query in variables]
     assert len(queries) > 30
-    assert [
-        query
-        for query in queries
-        if not stack.query(query.replace("$programme", "drift").replace("$dimension", "language"))
-    ] == []
+    queries = [query.replace("$programme", "drift").replace("$dimension", "language") for query in queries]
+    with suppress(AssertionError):  # the rolling figures follow the others
+        until(lambda: all(map(stack.query, queries)), 90, 1)
+    assert [query for query in queries if not stack.query(query)] == []

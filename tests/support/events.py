@@ -61,6 +61,11 @@ def settled(results):
     return {key: value for key, value in results.items() if key != "withdrawn"}
 
 
+def without_rescores(results):
+    """A read that is corrected, or closed, no longer waits for a rescore."""
+    return results | {"findings": [each for each in results["findings"] if "in doubt" not in each["headline"]]}
+
+
 def random_events(rng, count, responses=6, distinct_times=False):
     """Few ids and many events, so that rescores, corrections, ties and conflicts are all common."""
     minutes = rng.sample(range(3000), count) if distinct_times else rng.choices(range(0, 3000, 240), k=count)

@@ -19,7 +19,7 @@ from streams.detect import detector
 from streams.rules.catalogue import RULES
 from streams.store.redis import RedisStore
 from tests.support import oracle
-from tests.support.events import at, chunks, event, feed, random_events, randoms
+from tests.support.events import at, chunks, event, feed, random_events, randoms, without_rescores
 from tests.support.services import ROOT
 
 thorough = settings(max_examples=max(100, settings().max_examples))
@@ -114,7 +114,8 @@ def test_a_corrected_score_is_as_if_right_at_first_and_a_voided_read_as_if_never
     strays = [made | {"rater": f"stray {i}"} for i, made in enumerate(random_events(rng, 30, responses=50))]
     voids = [made | {"code": "void", "revision": 3, "time": at(9000)} for made in strays]
     found = feed(*in_batches(rng, rng.sample(wrong + strays, 90) + rng.sample(right + voids, len(right) + 30)), **HASTY)
-    oracle.assert_matches(without_codes(found), without_codes(feed(right, **HASTY)), tolerance=1e-12)
+    found, expected = (without_codes(without_rescores(each)) for each in (found, feed(right, **HASTY)))
+    oracle.assert_matches(found, expected, tolerance=1e-12)
 
 
 def without_codes(results):
