@@ -196,6 +196,10 @@ class Config(Section, frozen=True):
         """The threshold that applies to each row."""
         return self.by_item(lambda item: getattr(self.thresholds_of(item), name))
 
+    def weight(self, name: Literal["bias", "mean_diff"]) -> pl.Expr:
+        """`weight_of` each row's item."""
+        return self.by_item(lambda item: self.weight_of(name, item))
+
     def by_item(self, value: Callable[[str], float]) -> pl.Expr:
         """A setting for each row, by its `item`."""
         usual = float(value(""))

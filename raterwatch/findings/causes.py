@@ -60,7 +60,7 @@ def _of_raters(alerts: pl.DataFrame, taken: Snapshot, config: Config) -> pl.Data
     ):
         cases = cases.join(part, on=key, how="left", maintain_order="left")
     cases = cases.with_columns(
-        weight=config.by_item(lambda item: config.weight_of("bias", item)),
+        weight=config.weight("bias"),
         seats_differ=taken.alerts.filter(FIRING, col("value").abs() > _TARGETED, rule="h1_h2_smd").height > 0,
         overall=taken.scopes.filter(scopes.OVERALL, against=ENGINE)["mean_diff"].sum(),
         shifted=taken.alerts.filter(FIRING, rule="engine_shift", item=ALL).height > 0,

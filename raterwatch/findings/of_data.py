@@ -117,7 +117,7 @@ def _humans_stopped(results: Analysis) -> Iterator[Finding]:
 def _experts(results: Analysis) -> Iterator[Finding]:
     """A gap that all raters share is no one rater's, so no rule on raters shows it."""
     config, n = results.config, col("seeded_n").sum()
-    weight = config.by_item(lambda item: config.weight_of("mean_diff", item))
+    weight = config.weight("mean_diff")
     reads, gap = results.snapshot.rater_items.select(n=n, gap=(col("seeded_diff") * weight).sum() / n / UNIT).row(0)
     sums = results.snapshot.programme["habits"]
     if reads >= config.thresholds.responses and abs(gap) > config.points_of("mean_diff"):

@@ -98,7 +98,7 @@ def _over_items(figures: pl.DataFrame, config: Config) -> pl.DataFrame:
     figures = figures.with_columns(judged_qwk="qwk", judged_diff="mean_diff")
     means = {"mean_item_qwk": (col("qwk"), _ONE), "judged_qwk": (col("qwk"), col("n") >= config.threshold("responses"))}
     if any(config.weight_of("mean_diff", item) != 1 for item in config.items):
-        weight = config.by_item(lambda item: config.weight_of("mean_diff", item))
+        weight = config.weight("mean_diff")
         means["judged_diff"] = col("mean_diff") * weight, col("n")
     return _with_means(figures, "item", **means).with_columns(col("judged_qwk").fill_null(col("qwk")))
 

@@ -37,9 +37,13 @@ GROUP_ITEM = ~_all["item"] & ~_all["dimension"]
 AGAINST_ENGINE = pl.col("against") == ENGINE
 
 
+def stack(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat((part for part in parts if part.width), how="diagonal_relaxed")
+
+
 def add(parts: Iterable[pl.DataFrame], by: Sequence[str] = SCOPE) -> pl.DataFrame:
     """Sum the rows that agree in `by`."""
-    rows = pl.concat((part for part in parts if part.width), how="diagonal_relaxed")
+    rows = stack(parts)
     return rows.group_by(by).agg(pl.col(name for name in SUMS if name in rows.columns).sum())
 
 

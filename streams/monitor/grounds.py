@@ -1,4 +1,4 @@
-"""What co-readers, peers and groups say of each rater who has an alert. The likely causes follow from this."""
+"""What co-readers, peers and groups say of each rater. The likely causes follow from this."""
 
 import numpy as np
 import polars as pl
@@ -93,7 +93,7 @@ def _stands_out(z: pl.Expr, n: pl.Expr) -> pl.Expr:
 
 def _beside_peers(lines: pl.DataFrame, config: Config) -> pl.DataFrame:
     """`shared` is the difference from the engine that peers would have had on the same responses."""
-    weight = config.by_item(lambda item: config.weight_of("bias", item))
+    weight = config.weight("bias")
     sums = peers.gap_sums(lines).with_columns(peers=pl.len().over("engine", "item") - 1).sort("rater", "item", "engine")
     sums = pl.concat([sums, sums.with_columns(col("gap", "difference") * weight, item=pl.lit(ALL))])
     means = sums.group_by("rater", "item").agg(

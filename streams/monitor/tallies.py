@@ -46,7 +46,7 @@ def _of(replica: Replica, administrations: Set[str], among: bool) -> pl.DataFram
     wanted, names = col("administration").is_in(administrations) == among, replica.counter.names
     marked = names.administrations.all().to_frame("administration").select(wanted).to_series().to_numpy()
     archived = replica.archive.sums.filter(wanted) if replica.archive.sums.width else pl.DataFrame()
-    return _stacked([named(replica.counter.sums, names, marked).drop("moment"), archived])
+    return scopes.stack([named(replica.counter.sums, names, marked).drop("moment"), archived])
 
 
 def rolling(replica: Replica, clock: int) -> pl.DataFrame:
@@ -144,10 +144,6 @@ def _is_paired(resolved: Rows) -> Rows:
     return np.asarray((resolved["reads"] > 0) & ((resolved["machine"] != NONE) | (resolved["h2"] != NONE)))
 
 
-def _stacked(parts: list[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat((part for part in parts if part.width), how="diagonal_relaxed")
-
-
 def _with_overall(parts: list[pl.DataFrame]) -> pl.DataFrame:
-    sums = _stacked(parts)
+    sums = scopes.stack(parts)
     return pl.concat([scopes.add([sums.filter(col("administration") != ALL)]), scopes.over_all_administrations(sums)])
